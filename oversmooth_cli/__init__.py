@@ -1,0 +1,1 @@
+"""Tells whether depth is hurting a graph neural network, where, why, and what to change."""

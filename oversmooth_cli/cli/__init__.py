@@ -1,0 +1,1 @@
+"""One file a command: options in, a workflow called, a format printed."""

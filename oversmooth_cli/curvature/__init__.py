@@ -1,0 +1,1 @@
+"""Edge measures that locate bottlenecks."""

@@ -1,0 +1,1 @@
+"""From layer metrics to findings."""

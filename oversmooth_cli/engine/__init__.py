@@ -1,0 +1,1 @@
+"""Running networks: training, checkpoints, and reading any model's layer states."""

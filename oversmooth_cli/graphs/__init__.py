@@ -1,0 +1,1 @@
+"""The Graph type and every way to get one."""

@@ -1,0 +1,65 @@
+"""A graph's simple undirected view, which metrics, curvature and rewiring read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Adjacency:
+    """Sorted neighbour lists, no loops or repeats: `indices[indptr[v]:indptr[v + 1]]` are v's."""
+
+    indptr: np.ndarray  # int64 [N + 1]
+    indices: np.ndarray  # int32 [2E]
+
+    @classmethod
+    def from_arcs(cls, arcs: np.ndarray, num_nodes: int) -> Self:
+        """From arcs [2, A] in either or both directions, with any loops and repeats."""
+        source, target = np.asarray(arcs, dtype=np.int64)
+        proper = source != target
+        source, target = source[proper], target[proper]
+        keys = np.concatenate([source << 32 | target, target << 32 | source])
+        keys.sort()
+        is_first = np.ones(len(keys), dtype=bool)
+        is_first[1:] = keys[1:] != keys[:-1]
+        keys = keys[is_first]
+        indptr = np.searchsorted(keys, np.arange(num_nodes + 1, dtype=np.int64) << 32)
+        return cls(indptr.astype(np.int64), keys.astype(np.int32))
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.indptr) - 1
+
+    @property
+    def num_edges(self) -> int:
+        return len(self.indices) // 2
+
+    @cached_property
+    def degree(self) -> np.ndarray:
+        return np.diff(self.indptr)
+
+    @property
+    def arcs(self) -> np.ndarray:
+        """Every edge in both directions, int64 [2, 2E], sorted."""
+        return np.stack([np.repeat(np.arange(self.num_nodes), self.degree), self.indices])
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """Every edge once as (u, v) with u < v, int64 [2, E], sorted."""
+        arcs = self.arcs
+        return np.ascontiguousarray(arcs[:, arcs[0] < arcs[1]])
+
+    @cached_property
+    def component(self) -> np.ndarray:
+        """Each node's connected component, numbered from 0."""
+        from scipy.sparse.csgraph import connected_components
+
+        return np.asarray(connected_components(self.to_scipy(), directed=False)[1])
+
+    def to_scipy(self) -> Any:
+        from scipy.sparse import csr_array
+
+        shape = (self.num_nodes, self.num_nodes)
+        return csr_array((np.ones(len(self.indices)), self.indices, self.indptr), shape=shape)

@@ -1,0 +1,1 @@
+"""The built-in networks and their one depth loop."""

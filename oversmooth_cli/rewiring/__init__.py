@@ -1,0 +1,1 @@
+"""Methods that change a graph to ease message passing."""

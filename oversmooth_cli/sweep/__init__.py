@@ -1,0 +1,1 @@
+"""A grid of training runs on an executor, with resumable results."""
