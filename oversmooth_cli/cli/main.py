@@ -1,0 +1,91 @@
+"""The console entry: runs a command and turns what happens into an exit code."""
+
+import atexit
+import gc
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+from oversmooth_cli.errors import InputError
+
+DEFECT = 1
+BAD_INPUT = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+# Importing torch makes so many objects that the default of 700 spends a third of it collecting.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
+
+def main() -> NoReturn:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    code = DEFECT
+    # Registered first, so it runs last: after threads are joined and other handlers have run.
+    atexit.register(lambda: _exit_without_teardown(code))
+    code = run(sys.argv[1:])
+    sys.exit(code)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run `osm` with these arguments in this process, and return its exit code."""
+    try:
+        from oversmooth_cli.cli.app import invoke
+
+        code = invoke(arguments)
+        sys.stdout.flush()
+    except BaseException as error:
+        return _explain(error)
+    return code
+
+
+def _explain(error: BaseException) -> int:
+    # Libraries wrap these in errors of their own, such as an ImportError or a SystemExit.
+    causes = list(_chain(error))
+    if any(isinstance(cause, KeyboardInterrupt) for cause in causes):
+        return INTERRUPTED
+    if isinstance(error, InputError):
+        return _complain(str(error))
+    if any(isinstance(cause, BrokenPipeError) for cause in causes):
+        return PIPE_CLOSED
+    if isinstance(error, SystemExit):
+        return error.code if isinstance(error.code, int) else DEFECT
+    if any(map(_is_out_of_memory, causes)):
+        return _complain("Out of memory. Use a smaller graph, width or depth, or a larger machine.")
+
+    import traceback
+
+    traceback.print_exception(error)
+    print("\nThis is a defect in osm. Please report it with the text above.", file=sys.stderr)
+    return DEFECT
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__context__
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    # torch reports a failed allocation, on the CPU or a GPU, as a RuntimeError.
+    phrases = ("can't allocate memory", "not enough memory", "out of memory")
+    return isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in phrases)
+    )
+
+
+def _complain(message: str) -> int:
+    from oversmooth_cli.formats.text import printable_lines
+
+    with suppress(OSError):
+        print(f"Error: {printable_lines(message)}", file=sys.stderr)
+    return BAD_INPUT
+
+
+def _exit_without_teardown(code: int) -> NoReturn:
+    """Freeing torch's modules one by one takes a fifth of a second, and nothing needs it."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(code)
