@@ -1,7 +1,8 @@
 """Files that appear whole or not at all."""
 
 import os
-import secrets
+import stat
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,7 @@ from oversmooth_cli.errors import InputError
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Yield a stream whose bytes replace `path` only once the block ends without an error."""
     target = path.resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    draft = target.with_name(f".{os.urandom(8).hex()}.part")
     try:
         with draft.open("xb") as stream:
             yield stream
@@ -28,3 +29,28 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Turn whatever a parser raises on a missing, empty or damaged file into one message."""
+    try:
+        status = path.stat()
+        if stat.S_ISREG(status.st_mode) and not status.st_size:
+            raise InputError(f"{path} is empty. Save or copy it again.")
+        yield
+    except InputError:
+        raise
+    except FileNotFoundError as error:
+        raise InputError(f"{error.filename or path} does not exist. Check the path.") from error
+    except (IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except MemoryError as error:
+        raise InputError(f"{path} does not fit in memory. Use a smaller input.") from error
+    # Parsers answer damage with errors of every type, KeyError and IndexError among them.
+    except Exception as error:
+        cause = textwrap.shorten(str(error), 200, placeholder="…") or type(error).__name__
+        raise InputError(
+            f"Cannot read {path} as {kind}: {cause.rstrip('.')}. "
+            "Check that it is whole and of that kind, or save it again."
+        ) from error

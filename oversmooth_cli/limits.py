@@ -5,6 +5,7 @@ from oversmooth_cli.errors import InputError
 LIMITS = {
     "nodes": 50_000_000,
     "edges": 500_000_000,
+    "feature values": 4_000_000_000,
     "depth": 100_000,
     "width": 16_384,
     "seeds": 10_000,
