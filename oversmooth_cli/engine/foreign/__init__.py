@@ -1,0 +1,1 @@
+"""Models that someone else wrote: building them, calling them, and finding their layers."""

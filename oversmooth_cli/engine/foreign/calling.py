@@ -1,0 +1,276 @@
+"""Calling a user's `forward` as it is written."""
+
+import inspect
+import re
+import sys
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from oversmooth_cli.engine.foreign.arguments import (
+    ADJACENCY_VALUES,
+    AdjacencyForm,
+    adjacency_matrix,
+    as_data,
+    is_pyg_data,
+    map_tensors,
+    offered_by,
+    stand_in,
+    tensors_in,
+)
+from oversmooth_cli.engine.foreign.isolation import isolated
+from oversmooth_cli.engine.foreign.user_code import user_code
+from oversmooth_cli.errors import InputError
+from oversmooth_cli.registry import choose
+
+_USUAL_NAMES = {
+    "x": r"x|h|x_?0|inputs?|(node_?|in_?)?(feat(ure)?s?|attrs?)|nodes",
+    "edge_index": r"edge_?(index|idx|list)|edges|ei",
+    "adj": r"a|(sparse_|dense_|norm_)?adj(acency)?(_\w+)?|a_(hat|norm)",
+    "data": r"(batched_|batch_|graph_|pyg_|hetero_)?data|g|graphs?",
+    "batch": r"batch(_?(index|idx|vec(tor)?|ids?))?",
+    "edge_weight": r"(edge_?)?weights?|ew",
+    "edge_attr": r"edge_?(attrs?|feat(ure)?s?)|e|ea",
+    "edge_label_index": r"edge_label_index|(pos|neg)_edge(_index|s)?|(node_)?pairs|links",
+    "source": r"src|row",
+    "target": r"dst|col",
+    "node_ids": r"n_id|node_(ids?|idx|index)",
+}
+_PRODUCTS = {"mm", "matmul", "__matmul__", "spmm", "dsmm", "_sparse_mm", "einsum"}
+_CALL_REMEDY = (
+    "Check that the graph is the one that the model was written for. In Python, "
+    "measure(model, data, args=(...)) passes the arguments of your choice."
+)
+
+
+@dataclass(frozen=True)
+class Call:
+    """A model with the arguments that its `forward` takes on one graph."""
+
+    model: nn.Module
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    # The node features among the arguments: a tensor, one for each node type, or None.
+    features: Any
+    text: str
+    adjacency: AdjacencyForm | None = None
+    num_classes: int = 0
+
+    def __call__(self) -> Tensor:
+        """The model's prediction, in whatever mode the model is in."""
+        return self.prediction(self.invoke(lambda tensor: tensor))
+
+    def invoke(self, change: Callable[[Tensor], Tensor]) -> Any:
+        """All that the model returns, when `change` is applied to each tensor that it is given."""
+        args, kwargs = map_tensors((self.args, self.kwargs), change)
+        with user_code(f"Calling {self.text}", _CALL_REMEDY):
+            return self.function(*args, **kwargs)
+
+    def prediction(self, returned: Any) -> Tensor:
+        """Of several tensors, the one that is as wide as there are classes, or else the first."""
+        if is_pyg_data(returned) and "x" in returned:
+            returned = offered_by(returned)["x"]
+        tensors = [tensor for tensor in tensors_in(returned) if tensor.is_floating_point()]
+        if not tensors:
+            raise InputError(
+                f"{self.text} returned no floating-point tensor, but a {type(returned).__name__}. "
+                "Have it return its scores or embeddings."
+            )
+        chosen = next((t for t in tensors if t.shape[-1:] == (self.num_classes,)), tensors[0])
+        return chosen[0] if chosen.dim() == 3 and len(chosen) == 1 else chosen
+
+    def on(self, source: Any) -> "Call":
+        """The same call on another graph, such as a mini-batch."""
+        call = _bind(self.model, source, self.adjacency or AdjacencyForm())
+        return replace(call, num_classes=self.num_classes)
+
+
+def prepare_call(model: nn.Module, source: Any, adjacency: str | None = None) -> Call:
+    """Bind `forward` to a Graph or a PyG object, on the model's device and in its precision.
+
+    `adjacency` names the matrix for a `forward(x, adj)`: raw, dad or da.
+    """
+    values = adjacency and choose("adjacency", adjacency, ADJACENCY_VALUES)
+    call = _bind(model, source, AdjacencyForm(values or "raw"))
+    if call.adjacency is not None:
+        call = _with_working_adjacency(call, source, is_settled=bool(values))
+    return replace(call, num_classes=getattr(source, "num_classes", 0))
+
+
+def explicit_call(model: nn.Module, args: Any, num_nodes: int) -> Call:
+    """A call with the user's own arguments: a tuple, or a dictionary of keywords."""
+    positional, keywords = ((), dict(args)) if isinstance(args, Mapping) else (tuple(args), {})
+    given = [*positional, *keywords.values()]
+    candidates = [item.get("x") if is_pyg_data(item) else item for item in given]
+    features = next((item for item in candidates if _could_be_features(item, num_nodes)), None)
+    return Call(
+        model, _entry(model), positional, keywords, features, f"{type(model).__name__}(...)"
+    )
+
+
+def unwrap(model: nn.Module) -> nn.Module:
+    """The module inside `torch.compile` and the data-parallel wrappers."""
+    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        return unwrap(model.module)
+    return unwrap(inner) if (inner := model._modules.get("_orig_mod")) is not None else model
+
+
+def _could_be_features(item: Any, num_nodes: int) -> bool:
+    if isinstance(item, dict):
+        return all(isinstance(key, str) for key in item)
+    return isinstance(item, Tensor) and item.dim() > 1 and num_nodes in (len(item), item.shape[-2])
+
+
+def _entry(model: nn.Module) -> Callable[..., Any]:
+    if type(model).forward is not nn.Module.forward or "forward" in vars(model):
+        return model
+    encode = getattr(model, "encode", None)
+    if not callable(encode):
+        raise InputError(
+            f"{type(model).__name__} has no forward or encode method. "
+            "Give it one, or pass the submodule that holds the network."
+        )
+    return encode  # type: ignore[no-any-return]
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """A wrapper that takes only *args and **kwargs is asked what its submodules take."""
+    is_module = isinstance(function, nn.Module)
+    signature = inspect.signature(getattr(function, "forward", function))
+    named = [
+        p for p in signature.parameters.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    ]
+    if named or not signature.parameters or not is_module:
+        return named
+    assert isinstance(function, nn.Module)
+    return next(filter(None, map(_parameters, function.children())), [])
+
+
+def _roles(parameters: list[inspect.Parameter], offered: Mapping[str, Any]) -> dict[str, str]:
+    """What each parameter stands for: by its name, and failing that by its place."""
+    required = [p.name for p in parameters if p.default is p.empty]
+    roles = {}
+    for parameter in parameters:
+        name = parameter.name.removesuffix("_dict")
+        usual = (role for role, names in _USUAL_NAMES.items() if re.fullmatch(names, name.lower()))
+        roles[parameter.name] = name if name in offered else next(usual, name)
+    known = {*_USUAL_NAMES, *offered}
+    sees_edges = not {"edge_index", "adj", "data", "source"}.isdisjoint(roles.values())
+    if len(required) == 1 and not sees_edges and required[0].lower() not in ("x", "features"):
+        if roles[required[0]] in ("batch", "x") or roles[required[0]] not in known:
+            roles[required[0]] = "data"
+    elif len(required) > 1:
+        if roles[required[0]] not in known and "x" not in roles.values():
+            roles[required[0]] = "x"
+        if roles[required[1]] == "data" or (roles[required[1]] not in known and not sees_edges):
+            roles[required[1]] = "edge_index"
+    return roles
+
+
+def _bind(model: nn.Module, source: Any, form: AdjacencyForm) -> Call:
+    function = _entry(model)
+    convert = _conversion(model)
+    source = map_tensors(source, convert)
+    offered = map_tensors(offered_by(source), convert)
+    parameters = _parameters(function)
+    roles = _roles(parameters, offered)
+    given: dict[str, Any] = {}
+    builds_adjacency = False
+    for parameter in parameters:
+        role, is_required = roles[parameter.name], parameter.default is parameter.empty
+        has_edges = any(roles[name] in ("edge_index", "adj", "data") for name in given)
+        if not is_required and not _is_worth_passing(role, offered, has_edges):
+            continue
+        value = offered.get(role)
+        if role == "data":
+            value = source if is_pyg_data(source) else as_data(offered)
+        elif role in ("adj", "edge_index") and value is None:
+            value = offered.get("adj_t", offered.get("adj", offered.get("edge_index")))
+            if role == "adj" and isinstance(value, Tensor) and value is offered.get("edge_index"):
+                with warnings.catch_warnings(action="ignore"):  # "CSR support is in beta"
+                    value, builds_adjacency = convert(adjacency_matrix(offered, form)), True
+        elif value is None and (value := stand_in(role, offered)) is not None:
+            value = convert(value)
+        if value is None and role not in ("edge_attr", "x"):
+            raise InputError(
+                f"{type(model).__name__} takes `{parameter.name}`, which the graph does not have. "
+                f"Give it a default, or use a PyG Data object that has `{parameter.name}`. "
+                "In Python, measure(model, data, args=(...)) passes the arguments of your choice."
+            )
+        given[parameter.name] = value
+    positional = []
+    for parameter in parameters:
+        if parameter.name not in given or parameter.kind is parameter.KEYWORD_ONLY:
+            break
+        positional.append(parameter.name)
+    takes_features = any(roles[name] in ("x", "data") for name in given)
+    return Call(
+        model,
+        function,
+        args=tuple(given[name] for name in positional),
+        kwargs={name: value for name, value in given.items() if name not in positional},
+        features=offered.get("x") if takes_features else None,
+        text=f"{type(model).__name__}{'' if function is model else '.encode'}({', '.join(given)})",
+        adjacency=form if builds_adjacency else None,
+    )
+
+
+def _is_worth_passing(role: str, offered: Mapping[str, Any], has_edges: bool) -> bool:
+    """Labels and masks are not passed unasked: they switch a model to a loss or a subset."""
+    if role in ("edge_index", "adj", "data"):
+        return not has_edges
+    return role in offered and role != "y" and not role.endswith("mask")
+
+
+def _conversion(model: nn.Module) -> Callable[[Tensor], Tensor]:
+    like = next((p for p in model.parameters() if p.is_floating_point()), None)
+
+    def convert(tensor: Tensor) -> Tensor:
+        if like is None:
+            return tensor
+        return tensor.to(like.device, like.dtype if tensor.is_floating_point() else tensor.dtype)
+
+    return convert
+
+
+def _with_working_adjacency(call: Call, source: Any, is_settled: bool) -> Call:
+    """Try the layouts, cheapest first, and see whether the model normalises the matrix itself."""
+    assert call.adjacency is not None
+    form = call.adjacency
+    for layout in (torch.sparse_csr, torch.sparse_coo, torch.strided):
+        call = _bind(call.model, source, replace(form, layout=layout))
+        matrices = [t for t in tensors_in((call.args, call.kwargs)) if t is not call.features]
+        uses = _MatrixUses(next(t for t in matrices if t.dim() == 2 and len(t) == t.shape[1]))
+        try:
+            with isolated(call.model), torch.no_grad(), uses:
+                call.invoke(lambda t, matrix=uses.matrix: t if t is matrix else t.clone())  # type: ignore[misc]
+        except InputError:
+            if layout is torch.strided:
+                raise
+            continue
+        values = "dad" if uses.only_multiplies and not is_settled else form.values
+        return _bind(call.model, source, AdjacencyForm(values, layout))
+    raise AssertionError
+
+
+class _MatrixUses(TorchFunctionMode):
+    """Hand-written layers that only multiply by the matrix expect it normalised. PyG's never do."""
+
+    def __init__(self, matrix: Tensor) -> None:
+        super().__init__()
+        self.matrix = matrix
+        self.only_multiplies = True
+
+    def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if any(item is self.matrix for item in args) and isinstance(result, Tensor):
+            by_pyg = sys._getframe(1).f_globals.get("__name__", "").startswith("torch_geometric")
+            if result is not self.matrix and (by_pyg or func.__name__ not in _PRODUCTS):
+                self.only_multiplies = False
+        return result
