@@ -3,6 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import chain
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from oversmooth_cli.figures import Figure
@@ -46,6 +49,7 @@ class GateResult:
     rule: str
     value: Any
     passed: bool
+    detail: str = ""
 
 
 @dataclass
@@ -62,8 +66,12 @@ class Table:
     trend: bool = False
     shown: Sequence[str] | None = None
 
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(chain.from_iterable(self.rows)))
 
-@dataclass
+
+@dataclass(repr=False)
 class Report:
     """`notes` say what was read, changed or assumed; `conclusion` says what happened."""
 
@@ -86,10 +94,38 @@ class Report:
             "summary": plain(self.summary),
             "tables": {name: plain(table.rows) for name, table in self.tables.items()},
             "findings": [plain(asdict(finding)) for finding in self.findings],
-            "gates": [plain(asdict(gate)) for gate in self.gates],
+            "gates": [
+                {key: plain(item) for key, item in vars(gate).items() if item != ""}
+                for gate in self.gates
+            ],
             "notes": list(self.notes),
             "conclusion": self.conclusion,
         }
+
+    @property
+    def passed(self) -> bool:
+        """No gate failed."""
+        return all(gate.passed for gate in self.gates)
+
+    def render(self, format: str = "table", table: str | None = None) -> str:
+        """The text that `--format` and `--table` print."""
+        from oversmooth_cli.formats import render
+
+        return render(self, format, table)
+
+    def plot(self, path: str | PathLike[str]) -> None:
+        """Draw the figures to a PNG, SVG or PDF file, as `--plot` does."""
+        from oversmooth_cli.formats.plot import save_plot
+
+        save_plot(self.figures, Path(path))
+
+    def __repr__(self) -> str:
+        return self.render().rstrip()
+
+    def _repr_html_(self) -> str:
+        from oversmooth_cli.formats.html import fragment
+
+        return fragment(self)
 
 
 def plain(value: Any) -> Any:
@@ -114,3 +150,17 @@ def restore_row(stored: Mapping[str, Any]) -> Row:
     return {
         key: Noise(item) if key in noise else item for key, item in stored.items() if key != "noise"
     }
+
+
+def flatten(row: Mapping[str, Any], prefix: str = "") -> Row:
+    """`{"best": {"gcn": 2}}` as `{"best.gcn": 2}`."""
+    flat: Row = {}
+    for key, item in row.items():
+        nested = isinstance(item, Mapping)
+        flat |= flatten(item, f"{prefix}{key}.") if nested else {f"{prefix}{key}": item}
+    return flat
+
+
+def native(value: Any) -> Any:
+    """Python's own number or list for NumPy's. `Noise` stays what it is."""
+    return value.tolist() if hasattr(value, "tolist") else value

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from oversmooth_cli import __version__
 from oversmooth_cli.errors import InputError
 
 COMMANDS = ("measure", "train", "receptive_field", "rewire", "synthetic")
@@ -24,9 +25,7 @@ class CommandWithExamples(TyperCommand):
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"osm {version('oversmooth-cli')}")
+        typer.echo(f"osm {__version__}")
         raise typer.Exit
 
 
@@ -61,4 +60,6 @@ def invoke(arguments: Sequence[str]) -> int:
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "osm"
-        raise InputError(f"{error.format_message()} See '{command} --help'.") from None
+        cause = error.format_message()
+        stop = "" if cause.endswith((".", "?")) else "."
+        raise InputError(f"{cause}{stop} See '{command} --help'.") from None

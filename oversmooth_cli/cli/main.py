@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from oversmooth_cli.errors import InputError
+from oversmooth_cli.memory import is_out_of_memory
 
 DEFECT = 1
 BAD_INPUT = 2
@@ -51,7 +52,7 @@ def _explain(error: BaseException) -> int:
         return PIPE_CLOSED
     if isinstance(error, SystemExit):
         return error.code if isinstance(error.code, int) else DEFECT
-    if any(map(_is_out_of_memory, causes)):
+    if any(map(is_out_of_memory, causes)):
         return _complain("Out of memory. Use a smaller graph, width or depth, or a larger machine.")
 
     import traceback
@@ -65,14 +66,6 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
         error = error.__context__
-
-
-def _is_out_of_memory(error: BaseException) -> bool:
-    # torch reports a failed allocation, on the CPU or a GPU, as a RuntimeError.
-    phrases = ("can't allocate memory", "not enough memory", "out of memory")
-    return isinstance(error, MemoryError) or (
-        isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in phrases)
-    )
 
 
 def _complain(message: str) -> int:

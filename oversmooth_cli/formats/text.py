@@ -15,3 +15,9 @@ def printable(text: str) -> str:
 
 def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
+
+
+def split_code(text: str) -> list[tuple[str, bool]]:
+    """The printable pieces of a sentence, each with whether it stood in backticks."""
+    pieces = re.split(r"(?<!`)`([^`]+)`(?!`)", printable(text.replace("\n", " ")))
+    return [(piece, number % 2 == 1) for number, piece in enumerate(pieces) if piece]

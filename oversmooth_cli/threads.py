@@ -5,12 +5,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-_VARIABLES = (
+THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "MKL_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
-    "POLARS_MAX_THREADS",
 )
 
 
@@ -19,7 +18,7 @@ def limit_threads(count: int | None) -> Iterator[None]:
     """Libraries not loaded yet will read the environment; those already loaded are told."""
     with ExitStack() as restore:
         if count is not None:
-            for name in _VARIABLES:
+            for name in THREAD_VARIABLES:
                 restore.enter_context(_variable(name, count))
             if numba := sys.modules.get("numba"):
                 restore.callback(numba.set_num_threads, numba.get_num_threads())

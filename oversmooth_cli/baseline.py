@@ -1,0 +1,137 @@
+"""The gate that compares a report with a stored one."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import PurePath
+from typing import Any
+
+from oversmooth_cli.errors import InputError
+from oversmooth_cli.gates import finding_codes, is_undefined
+from oversmooth_cli.registry import canonical, choose
+from oversmooth_cli.report import GateResult, Noise, Report, flatten, native
+from oversmooth_cli.stored_report import load_report
+
+DEFAULT_TOLERANCE = 0.05
+EVERY_VALUE = ""
+
+# Energies that scale with the norm are in neither list: their falling says nothing by itself.
+_WORSE_WHEN_LOWER = re.compile(
+    r"(.*_)?(accuracy|roc_auc|score)|erank|.*_rank|dirichlet_norm|mu_norm|mad|mad_gap"
+    r"|spectral_gap(_after)?|influence_radius"
+)
+_WORSE_WHEN_HIGHER = re.compile(r"(total_resistance|diameter|components|.*commute_time)(_after)?")
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Fails on a value that is worse than the stored one by more than its tolerance, or on a
+    finding that is new. A value with no worse direction counts, both ways, if it has a tolerance
+    of its own."""
+
+    path: str
+    stored: Report
+    tolerances: Mapping[str, float]
+    rule: str = "baseline"
+
+    def require_command(self, command: str) -> None:
+        if self.stored.command != command:
+            raise InputError(
+                f"The baseline {self.path} is a report of osm {self.stored.command}, not of "
+                f"osm {command}. Make the baseline with the same command."
+            )
+
+    def check(self, report: Report) -> list[GateResult]:
+        self.require_command(report.command)
+        self._require_same_graph(report)
+        before, now = _numbers(self.stored), _values(report)
+        watched = [name for name in before if self._tolerance(name) is not None]
+        if absent := [name for name in watched if name not in now]:
+            raise InputError(
+                f"The baseline {self.path} has {', '.join(absent[:5])}, which this run lacks. "
+                "Run with the baseline's options, or make the baseline again."
+            )
+        if not watched:
+            raise InputError(
+                f"The baseline {self.path} has no value that can regress. Name one with "
+                "--tolerance NAME=5%, or use --fail-if."
+            )
+        new = sorted(set(finding_codes(report)) - set(finding_codes(self.stored)))
+        return [
+            *(self._compare(name, before[name], now[name]) for name in watched),
+            GateResult("baseline:new-findings", len(new), not new, ", ".join(new)),
+        ]
+
+    def _tolerance(self, name: str) -> float | None:
+        metric = _metric_of(name)
+        if metric in self.tolerances:
+            return self.tolerances[metric]
+        return self.tolerances[EVERY_VALUE] if _worse_direction(metric) else None
+
+    def _compare(self, name: str, before: float, now: Any) -> GateResult:
+        tolerance = self._tolerance(name) or 0.0
+        direction = _worse_direction(_metric_of(name))
+        if is_undefined(now):
+            passed = False
+        elif isinstance(before, Noise) and isinstance(now, Noise):
+            passed = True
+        else:
+            worsening = (now - before) * direction if direction else abs(now - before)
+            passed = worsening <= tolerance * abs(before)
+        verb = {-1: "fall", 0: "change", 1: "rise"}[direction]
+        detail = f"was {before:.4g}; may {verb} by {tolerance * 100:g}%"
+        return GateResult(f"baseline:{name}", now, bool(passed), detail)
+
+    def _require_same_graph(self, report: Report) -> None:
+        was, now = (side.settings.get("graph") for side in (self.stored, report))
+        # The same file lies in another folder on each CI machine.
+        if canonical(PurePath(str(was)).name) != canonical(PurePath(str(now)).name):
+            raise InputError(
+                f"The baseline {self.path} was measured on {was}, and this run on {now}. "
+                "Make the baseline on the same graph."
+            )
+
+
+def load_baseline(path: str | PathLike[str], tolerances: Iterable[str | float] = ()) -> Baseline:
+    stored = load_report(path)
+    known = dict.fromkeys(map(_metric_of, _numbers(stored)))
+    shares = {EVERY_VALUE: DEFAULT_TOLERANCE}
+    for text in (part for listing in tolerances for part in str(listing).split(",")):
+        name, _, share = text.rpartition("=")
+        key = choose("value of the baseline", name, known) if name else EVERY_VALUE
+        shares[key] = _parse_share(share.strip())
+    return Baseline(str(path), stored, shares)
+
+
+def _parse_share(text: str) -> float:
+    is_percent = text.endswith("%")
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        number = math.nan
+    # A bare 5 is likelier to mean 5% than 500%, which would let everything pass.
+    if not 0 <= number < (math.inf if is_percent else 1):
+        raise InputError(f"--tolerance {text!r} is not a share. Write 5%, 0.05 or erank=20%.")
+    return number / 100 if is_percent else number
+
+
+def _worse_direction(metric: str) -> int:
+    return bool(_WORSE_WHEN_HIGHER.fullmatch(metric)) - bool(_WORSE_WHEN_LOWER.fullmatch(metric))
+
+
+def _metric_of(name: str) -> str:
+    return name.partition("[")[0]
+
+
+def _values(report: Report) -> dict[str, Any]:
+    return {name: native(value) for name, value in flatten(report.summary).items()}
+
+
+def _numbers(report: Report) -> dict[str, float]:
+    return {
+        name: value
+        for name, value in _values(report).items()
+        if isinstance(value, int | float) and not is_undefined(value)
+    }

@@ -1,0 +1,204 @@
+"""Each kind of panel, on matplotlib axes. No two things differ by colour alone where it can be
+helped, and the colours are those of Okabe and Ito, which colour-blind readers tell apart."""
+
+import textwrap
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, colors, ticker
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from oversmooth_cli.figures import Drawing, Histogram, Lines, Numbers, Panel, Points
+from oversmooth_cli.formats.text import printable
+
+BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7"
+PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, "#56b4e9", "#000000", "#f0e442")
+GREY = "#999999"
+MARKERS = "os^DvPX"
+DASHES = ("-", "--", "-.", ":")
+MOST_MARKED_POINTS = 17
+MOST_LEGEND_ENTRIES = 12
+# Beyond this many marks a vector file is slow to open, so they are embedded as an image.
+MOST_VECTOR_MARKS = 3000
+_SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def draw_panel(axes: Axes, panel: Panel) -> None:
+    axes.set_title(textwrap.fill(printable(panel.title), 44))
+    _draw(panel, axes)
+
+
+@singledispatch
+def _draw(panel: Any, axes: Axes) -> None:
+    raise TypeError(f"not a panel: {panel!r}")
+
+
+@_draw.register
+def _lines(panel: Lines, axes: Axes) -> None:
+    ramp = colormaps["viridis"](np.linspace(0, 0.9, len(panel.series)))
+    heights = np.concatenate([[], *(_floats(series.y) for series in panel.series)])
+    is_log = panel.log_y and bool((heights > 0).any())
+    for number, series in enumerate(panel.series):
+        x, y = _floats(series.x), _heights(series.y, is_log)
+        colour = ramp[number] if panel.graded else PALETTE[number % len(PALETTE)]
+        is_marked = np.isfinite(y).sum() <= (1 if panel.graded else MOST_MARKED_POINTS)
+        axes.plot(
+            x,
+            y,
+            color=colour,
+            linestyle="-" if panel.graded else DASHES[number % len(DASHES)],
+            marker=MARKERS[number % len(MARKERS)] if is_marked else "",
+            markersize=3.5,
+        )
+        if series.low is not None and series.high is not None:
+            low, high = _heights(series.low, is_log), _heights(series.high, is_log)
+            axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+    axes.set(xlabel=printable(panel.x_label), ylabel=printable(panel.y_label))
+    axes.grid(axis="y")
+    axes.set_axisbelow(True)
+    _tick_x(axes, panel)
+    if is_log:
+        _tick_decades(axes)
+    else:
+        axes.ticklabel_format(axis="y", useOffset=False)
+    if not np.isfinite(heights).any():
+        axes.text(0.5, 0.5, "undefined", ha="center", color=GREY, transform=axes.transAxes)
+    if len(panel.series) > 1:
+        _legend(axes, list(axes.lines), [series.label for series in panel.series])
+
+
+@_draw.register
+def _points(panel: Points, axes: Axes) -> None:
+    positions = _floats(panel.positions)
+    classes = np.zeros(len(positions), int) if panel.classes is None else np.asarray(panel.classes)
+    for label in np.unique(classes):
+        axes.scatter(
+            *positions[classes == label].T,
+            s=_dot_area(len(positions)),
+            color=GREY if label < 0 else PALETTE[label % len(PALETTE)],
+            marker="." if label < 0 else MARKERS[label % len(MARKERS)],
+            alpha=0.8,
+            linewidths=0,
+            rasterized=len(positions) > MOST_VECTOR_MARKS,
+        )
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.locator_params(nbins=4)
+    axes.tick_params(labelsize=7.5)
+
+
+@_draw.register
+def _histogram(panel: Histogram, axes: Axes) -> None:
+    samples = [values[np.isfinite(values)] for values in map(_floats, panel.samples.values())]
+    # Rounded, because values that differ in their last bits leave no room for bins between them.
+    samples = [values.astype(np.float32).astype(float) for values in samples]
+    bins = np.histogram_bin_edges(np.concatenate([[], *samples]), bins=40)
+    outlines = []
+    for number, values in enumerate(samples):
+        counts, colour = np.histogram(values, bins)[0], PALETTE[number % len(PALETTE)]
+        axes.stairs(counts, bins, fill=True, color=colour, alpha=0.25)
+        dashes = DASHES[number % len(DASHES)]
+        outlines.append(axes.stairs(counts, bins, color=colour, linestyle=dashes, linewidth=1.2))
+    axes.set(xlabel=printable(panel.x_label), ylabel="count")
+    axes.yaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True))
+    if len(samples) > 1:
+        _legend(axes, outlines, list(panel.samples))
+
+
+@_draw.register
+def _drawing(panel: Drawing, axes: Axes) -> None:
+    positions, values = _floats(panel.positions), _floats(panel.values)
+    thickness = float(np.clip(25 / np.sqrt(len(values) + 1), 0.3, 1.8))
+    is_large = len(values) > MOST_VECTOR_MARKS
+
+    def add_edges(edges: Numbers, **style: Any) -> LineCollection:
+        ends = positions[np.asarray(edges, dtype=np.int64).reshape(2, -1).T]
+        lines = LineCollection(list(ends), rasterized=is_large, **style)
+        axes.add_collection(lines)
+        return lines
+
+    # The lowest values are the bottlenecks, so they are drawn last, on top.
+    order = np.argsort(-values)
+    coloured = add_edges(np.asarray(panel.edges)[:, order], linewidths=thickness, **_scale(values))
+    coloured.set_array(values[order])
+    axes.figure.colorbar(coloured, ax=axes, label=printable(panel.value_label), shrink=0.8)
+    edits = {
+        label: add_edges(edges, colors=colour, linestyles=dashes, linewidths=max(thickness, 0.8))
+        for label, edges, colour, dashes in (
+            ("added", panel.added, "#000000", "--"),
+            ("removed", panel.removed, PURPLE, ":"),
+        )
+        if edges is not None and np.size(edges)
+    }
+    area = _dot_area(len(positions)) / 3
+    axes.scatter(*positions.T, s=area, color="#444444", linewidths=0, zorder=3, rasterized=is_large)
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.set_axis_off()
+    if edits:
+        axes.legend(edits.values(), edits, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2)
+
+
+def _scale(values: np.ndarray) -> dict[str, Any]:
+    """Values of both signs diverge from grey at zero; white would hide the flat edges."""
+    finite = values[np.isfinite(values)]
+    if not (finite < 0).any():
+        return {"cmap": colors.ListedColormap(colormaps["viridis"](np.linspace(0, 0.9, 256)))}
+    diverging = colors.LinearSegmentedColormap.from_list("curvature", [VERMILION, "#cccccc", BLUE])
+    return {"cmap": diverging, "norm": colors.CenteredNorm(0, np.abs(finite).max())}
+
+
+def _floats(numbers: Numbers) -> np.ndarray:
+    values = np.array(numbers, dtype=float)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _heights(numbers: Numbers, is_log: bool) -> np.ndarray:
+    """Exponents on a plain axis: matplotlib's log axis overflows for values near 1e±300."""
+    values = _floats(numbers)
+    return np.log10(np.where(values > 0, values, np.nan)) if is_log else values
+
+
+def _tick_decades(axes: Axes) -> None:
+    low, high = axes.get_ylim()
+    if high - low >= 2:
+        axes.yaxis.set_major_locator(ticker.MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_formatter(lambda y, _: f"10{str(round(y)).translate(_SUPERSCRIPT)}")
+        return
+    if high - low < 0.02:
+        low, high = low - 0.01, high + 0.01
+        axes.set_ylim(low, high)
+    unit = np.floor(low)
+    if high - low < 0.8:
+        steps = ticker.MaxNLocator(5).tick_values(10 ** (low - unit), 10 ** (high - unit))
+    else:
+        steps = np.outer([1, 10, 100], [1, 2, 5]).ravel()
+    ticks = [y for y in np.log10(np.clip(steps, 1e-3, None)) + unit if low <= y <= high]
+    axes.set_yticks(ticks, [f"{10**y:.4g}" for y in ticks])
+
+
+def _tick_x(axes: Axes, panel: Lines) -> None:
+    x = np.unique(np.concatenate([[], *(_floats(series.x) for series in panel.series)]))
+    if panel.log_x and (x > 0).any():
+        axes.set_xscale("log")
+        axes.xaxis.set_minor_formatter(ticker.NullFormatter())
+        axes.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
+        if len(x) <= 10:
+            axes.set_xticks(x[x > 0])
+            axes.set_xticks([], minor=True)
+    elif (x == np.round(x)).all():
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(7, integer=True, steps=[1, 2, 4, 5, 10]))
+
+
+def _legend(axes: Axes, handles: list[Any], labels: list[str]) -> None:
+    count = min(len(labels), MOST_LEGEND_ENTRIES)
+    kept = np.linspace(0, len(labels) - 1, count).round().astype(int)
+    axes.legend(
+        [handles[number] for number in kept],
+        [printable(labels[number]) for number in kept],
+        ncols=1 + (count > 6),
+    )
+
+
+def _dot_area(count: int) -> float:
+    return float(np.clip(300 / np.sqrt(count + 1), 1.5, 36))

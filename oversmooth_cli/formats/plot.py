@@ -1,0 +1,81 @@
+"""A report's figures as one PNG, SVG or PDF."""
+
+import io
+import math
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import matplotlib.figure
+
+from oversmooth_cli.errors import InputError
+from oversmooth_cli.figures import Figure
+from oversmooth_cli.files import atomic_write
+from oversmooth_cli.formats import plot_format
+from oversmooth_cli.formats.panels import draw_panel
+from oversmooth_cli.formats.text import printable
+
+PANEL_WIDTH, PANEL_HEIGHT, TITLE_HEIGHT = 3.3, 2.7, 0.35  # inches; a paper's column is 3.3 wide
+MOST_COLUMNS = 4
+
+STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.fontsize": 7.5,
+    "legend.frameon": False,
+    "lines.linewidth": 1.5,
+    "grid.color": "#e6e6e6",
+    "savefig.dpi": 200,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+    "svg.hashsalt": "osm",  # with no date in the metadata, the same run gives the same bytes
+    "text.parse_math": False,  # a `$` in a user's name is a dollar sign
+    "text.usetex": False,
+}
+_NO_DATE = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+def save_plot(figures: Sequence[Figure], path: Path) -> None:
+    kind = plot_format(path)
+    if not any(figure.panels for figure in figures):
+        raise InputError(
+            f"This report has no figure to draw to {path}. In Python, pass figures=True."
+        )
+    image = image_bytes(figures, kind)
+    with atomic_write(path) as stream:
+        stream.write(image)
+
+
+def image_bytes(figures: Sequence[Figure], kind: str, titled: bool = True) -> bytes:
+    image = io.BytesIO()
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        draw(figures, titled).savefig(image, format=kind, metadata=_NO_DATE[kind])
+    return image.getvalue()
+
+
+def draw(figures: Sequence[Figure], titled: bool = True) -> matplotlib.figure.Figure:
+    """The figures one under another, each a grid of its panels."""
+    figures = [figure for figure in figures if figure.panels]
+    shapes = [_grid_shape(len(figure.panels)) for figure in figures]
+    width = PANEL_WIDTH * max(1.5, *(columns for _, columns in shapes))
+    heights = [
+        rows * PANEL_HEIGHT * min(1.3, width / columns / PANEL_WIDTH) + TITLE_HEIGHT * titled
+        for rows, columns in shapes
+    ]
+    canvas = matplotlib.figure.Figure(figsize=(width, sum(heights)), layout="constrained")
+    areas = canvas.subfigures(len(figures), height_ratios=heights, squeeze=False)[:, 0]
+    for area, figure, shape in zip(areas, figures, shapes, strict=True):
+        if titled:
+            area.suptitle(printable(figure.title), fontweight="bold", wrap=True)
+        for number, panel in enumerate(figure.panels, 1):
+            draw_panel(area.add_subplot(*shape, number), panel)
+    return canvas
+
+
+def _grid_shape(panels: int) -> tuple[int, int]:
+    rows = math.ceil(panels / MOST_COLUMNS)
+    return rows, math.ceil(panels / rows)

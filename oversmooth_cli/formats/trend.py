@@ -1,0 +1,78 @@
+"""A column's course from its first row to its last, at a glance."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from oversmooth_cli.formats.cells import NOISE, UNDEFINED, is_measured
+from oversmooth_cli.report import Noise
+
+BARS = "▁▂▃▄▅▆▇█"
+SPARK_LENGTH = 7
+# A column that varies by less than this share of its size is drawn flat, not magnified.
+FLAT = 0.01
+LOG_SCALE_RATIO = 30
+
+
+def spark(values: Sequence[Any]) -> str:
+    """Bars for evenly spaced rows, on a log scale if the values span orders of magnitude."""
+    measured = [value for value in values if is_measured(value)]
+    if len(measured) < 2:
+        return ""
+    low, high = min(measured), max(measured)
+    positive = [value for value in measured if value > 0]
+    is_log = low >= 0 and bool(positive) and high / LOG_SCALE_RATIO > min(positive)
+    if is_log:
+        low = min(positive)
+    scale = math.log if is_log else lambda value: value / 2  # halved, a difference cannot overflow
+    is_flat = high - low <= FLAT * max(abs(low), abs(high))
+
+    def bar(value: Any) -> str:
+        if not is_measured(value):
+            return BARS[0] if isinstance(value, Noise) else "·"
+        if is_flat:
+            return BARS[3]
+        share = (scale(max(value, low)) - scale(low)) / (scale(high) - scale(low))
+        return BARS[round(share * (len(BARS) - 1))]
+
+    return "".join(bar(values[row]) for row in evenly(len(values), SPARK_LENGTH))
+
+
+def change(values: Sequence[Any]) -> str:
+    """From the first measured value to the last row: `↓35%`, `↑670×`, `↓1e12×`, `flat`."""
+    start = next((row for row, value in enumerate(values[:-1]) if is_measured(value)), None)
+    if start is None:
+        return ""
+    first, last = values[start], values[-1]
+    if not is_measured(last):
+        return f"→{NOISE if isinstance(last, Noise) else UNDEFINED}"
+    if abs(last - first) <= FLAT * abs(first):
+        return "same"
+    arrow = "↑" if last > first else "↓"
+    if first <= 0 or last <= 0:
+        return f"{arrow}to 0" if last == 0 else arrow
+    decades = abs(math.log10(last) - math.log10(first))
+    if decades < math.log10(2):
+        return f"{arrow}{abs(last / first - 1):.0%}"
+    if decades < 4:
+        return f"{arrow}{10**decades:.{1 if decades < 1 else 0}f}×"
+    return f"{arrow}1e{round(decades)}×"
+
+
+def evenly(total: int, count: int) -> list[int]:
+    """At most `count` of the numbers below `total`, the first and the last among them."""
+    if total <= count:
+        return list(range(total))
+    return [round(step * (total - 1) / (count - 1)) for step in range(count)]
+
+
+def thin(axis: Sequence[Any], most: int, marked: set[Any]) -> list[int]:
+    """The rows to show: the first steps, where most happens, round ones, `marked` and the last."""
+    steps = list(dict.fromkeys(axis))
+    if len(steps) <= most:
+        return list(range(len(axis)))
+    strides = (base * 10**power for power in range(12) for base in (1, 2, 5))
+    stride = next(stride for stride in strides if len(steps) / stride <= most * 2 / 3)
+    early = [number for number in (1, 2, 3, 5, 10, 20, 50) if number < stride]
+    kept = {*steps[::stride], *(steps[number] for number in early), *steps[-2:], *marked}
+    return [row for row, step in enumerate(axis) if step in kept]

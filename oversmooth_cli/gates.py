@@ -1,0 +1,158 @@
+"""Gates: conditions on a report that fail the run. They are parsed, never evaluated as code."""
+
+import math
+import operator
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from oversmooth_cli.errors import InputError
+from oversmooth_cli.registry import canonical, choose
+from oversmooth_cli.report import FINDING_CODES, GateResult, Report, Row, flatten, native
+
+_COMPARISONS = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+_NAME = r"[A-Za-z_][\w.-]*"
+_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+_RULE = re.compile(
+    rf"(?P<name>{_NAME}) *(?P<comparison>{'|'.join(_COMPARISONS)}) *"
+    rf"(?:(?P<number>{_NUMBER})|(?P<word>{_NAME}))",
+    re.ASCII,
+)
+_TRUTH = {"true": True, "false": False}
+# A score above 1 is a percentage written by mistake, and its gate could never change.
+_SHARES = re.compile(r"(accuracy|roc.auc|probe.score|agreement)$", re.IGNORECASE)
+
+
+class Gate(Protocol):
+    @property
+    def rule(self) -> str: ...
+
+    def check(self, report: Report) -> list[GateResult]:
+        """Raises InputError if the report holds nothing for the gate to judge."""
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """Fails when the comparison holds, or the value is undefined, in the summary or in any row."""
+
+    rule: str
+    name: str
+    comparison: str
+    bound: float | bool | str
+
+    def check(self, report: Report) -> list[GateResult]:
+        try:
+            rows, column = _find(report, self.name)
+        except InputError as error:
+            raise InputError(f"--fail-if {self.rule!r}: {error}") from None
+        values = [self._comparable(row.get(column)) for row in rows or [flatten(report.summary)]]
+        offenders = [number for number, value in enumerate(values) if self._fails(value)]
+        if not offenders:
+            nearest = {"<": min, ">": max}.get(self.comparison[0], operator.itemgetter(-1))
+            return [GateResult(self.rule, nearest(values), True)]
+        detail = _locate(rows, offenders) if rows else ""
+        return [GateResult(self.rule, values[offenders[0]], False, detail)]
+
+    def _fails(self, value: Any) -> bool:
+        return is_undefined(value) or _COMPARISONS[self.comparison](value, self.bound)
+
+    def _comparable(self, value: Any) -> Any:
+        value = native(value)
+        wanted = str if isinstance(self.bound, str) else int | float
+        if value is not None and not isinstance(value, wanted):
+            kind = "text" if wanted is str else "a number"
+            raise InputError(
+                f"--fail-if {self.rule!r}: {self.name} holds {value!r}, which is not {kind}. "
+                "Compare like with like, and use --fail-on for findings."
+            )
+        return value
+
+
+@dataclass(frozen=True)
+class NoFinding:
+    """Fails on a finding with this code, also in one of a sweep's runs."""
+
+    code: str
+
+    @property
+    def rule(self) -> str:
+        return f"finding:{self.code}"
+
+    def check(self, report: Report) -> list[GateResult]:
+        found = [code for code in finding_codes(report) if self.code in ("any", code)]
+        return [GateResult(self.rule, len(found), not found, ", ".join(dict.fromkeys(found)))]
+
+
+def parse_threshold(rule: str) -> Threshold:
+    match = _RULE.fullmatch(rule.strip())
+    if match is None:
+        raise InputError(
+            f"--fail-if {rule!r} is not a gate. Write a name, one of {' '.join(_COMPARISONS)} and "
+            "a number, in quotes: 'erank<2' or 'layers.norm>1e6'. Repeat the option for several."
+        )
+    name, comparison, word = match["name"], match["comparison"], match["word"]
+    bound: float | bool | str
+    if word is None:
+        bound = float(match["number"])
+        if math.isinf(bound):
+            raise InputError(f"--fail-if {rule!r}: the number is too large. Stay below 1e308.")
+        if bound > 1 and _SHARES.search(name):
+            raise InputError(f"--fail-if {rule!r}: {name} runs from 0 to 1. Write 0.8 for 80%.")
+    elif word.lower() in _TRUTH and comparison in ("==", "!="):
+        bound = _TRUTH[word.lower()]
+    elif comparison == "!=":
+        # With `==`, a misspelt word would pass for ever.
+        bound = word
+    else:
+        raise InputError(
+            f"--fail-if {rule!r}: {word!r} is not a number. Compare with a number, true or false; "
+            "text takes only != ('runs.status!=ok'). Undefined values fail any gate."
+        )
+    return Threshold(rule.strip(), name, comparison, bound)
+
+
+def parse_finding_codes(listings: Iterable[str]) -> list[NoFinding]:
+    names = [name for listing in listings for name in listing.split(",")]
+    return [NoFinding(choose("finding code", name, ("any", *FINDING_CODES))) for name in names]
+
+
+def is_undefined(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and not math.isfinite(value))
+
+
+def finding_codes(report: Report) -> list[str]:
+    """The code of each finding: the report's own, then any others in a sweep's runs."""
+    own = [finding.code for finding in report.findings]
+    runs = report.tables["runs"].rows if "runs" in report.tables else []
+    return own + [code for run in runs for code in run.get("findings") or () if code not in own]
+
+
+def _find(report: Report, name: str) -> tuple[list[Row], str]:
+    """The rows (none for the summary) and the key that `name` means."""
+    places: dict[str, tuple[list[Row], str]] = {}
+    for title, table in report.tables.items():
+        places |= {f"{title}.{column}": (table.rows, column) for column in table.columns}
+    places |= {key: ([], key) for key in flatten(report.summary)}
+    name = canonical(name).removeprefix("summary.")
+    in_tables = [place for place in places if canonical(place).endswith(f".{name}")]
+    if in_tables and name not in map(canonical, places):
+        raise InputError(f"the summary has no {name!r}. Did you mean {' or '.join(in_tables)}?")
+    try:
+        return places[choose("value", name, places)]
+    except InputError as error:
+        hint = " A metric is there only if --metrics includes it." * ("layers" in report.tables)
+        raise InputError(f"this report does not hold it. {error}{hint}") from None
+
+
+def _locate(rows: list[Row], offenders: list[int]) -> str:
+    key, value = next(iter(rows[offenders[0]].items()))
+    place = f"{key} {value}" if key in ("layer", "hop") else f"row {offenders[0] + 1}"
+    return f"first at {place}; {len(offenders)} of {len(rows)} rows"
