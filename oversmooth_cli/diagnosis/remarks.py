@@ -1,0 +1,94 @@
+"""Where the metrics disagree, which to trust, and the closing sentence."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from oversmooth_cli.diagnosis.evidence import Evidence
+from oversmooth_cli.diagnosis.harm import Harm
+from oversmooth_cli.diagnosis.symptoms import Symptom, power_of_ten
+from oversmooth_cli.diagnosis.thresholds import Limits
+
+# A change of this many powers of ten in the norm swamps what an energy says of smoothness.
+MISLEADING_DECADES = 1.0
+
+_WHAT_HAPPENS = {
+    "oversmoothing": "the nodes become alike",
+    "rank-collapse": "the rank collapses",
+    "dead-network": "the network ignores its features",
+    "vanishing-gradients": "gradients vanish",
+    "vanishing-norm": "the norm vanishes",
+    "exploding-norm": "the norm explodes",
+    "non-finite": "values are not finite",
+}
+
+
+def disagreements(evidence: Evidence, limits: Limits) -> Iterator[str]:
+    if not evidence.hidden or not evidence.readings[-1].finite:
+        return
+    first, last = evidence.hidden[0], evidence.readings[-1]
+    change = last.log_scale - first.log_scale
+    aligned = last.off_subspace <= limits.off_subspace
+    if change <= -MISLEADING_DECADES and last.off_subspace > limits.off_subspace:
+        yield (
+            f"dirichlet and mu fall because the norm does (times {power_of_ten(change)} since "
+            f"layer {first.layer}), not because nodes become alike. Trust mu_norm and erank."
+        )
+    if aligned and change >= MISLEADING_DECADES:
+        yield (
+            f"dirichlet and mu hide the smoothing, because the norm grows (times "
+            f"{power_of_ten(change)} since layer {first.layer}). Trust mu_norm and erank."
+        )
+    if aligned and last.off_dad > limits.off_subspace:
+        yield (
+            "The rows become equal, which the degree scaling in dirichlet and dirichlet_norm does "
+            "not count as smooth. Trust mu / norm and erank."
+        )
+    if aligned and last.off_da > limits.off_subspace:
+        yield (
+            "The rows differ only by their degree, which keeps mu from falling. "
+            "Trust dirichlet_norm and erank."
+        )
+    if aligned and evidence.components > evidence.graphs and last.erank > limits.erank:
+        yield (
+            f"erank stays at {last.erank:.3g}, and mu_norm above 0, because each of the "
+            f"{evidence.components:,} components collapses to a state of its own. "
+            "Trust subspace_distance, which allows for that."
+        )
+
+
+def spared(symptoms: Sequence[Symptom], harm: Harm) -> Iterator[str]:
+    """Symptoms that would be findings, were it not for the labels."""
+    if symptoms:
+        happens = _listing([_WHAT_HAPPENS[symptom.code] for symptom in symptoms])
+        yield f"By the metrics alone {happens}, but the labels survive, so it is not a fault."
+
+
+def conclude(evidence: Evidence, symptoms: Sequence[Symptom], harm: Harm) -> str:
+    if not evidence.hidden:
+        return "There is no hidden layer to judge."
+    last = evidence.readings[-1]
+    if symptoms:
+        happens = _listing(
+            [
+                f"{_WHAT_HAPPENS[symptom.code]} "
+                f"{'before' if symptom.code == 'vanishing-gradients' else 'from'} layer "
+                f"{symptom.layer + (symptom.code == 'vanishing-gradients')}"
+                for symptom in symptoms
+            ]
+        )
+        opening = "Depth is hurting this network" if harm.verdict == "harmed" else "In this network"
+        return (
+            f"{opening}{':' if harm.verdict == 'harmed' else ''} {happens}. {harm.sentence}".strip()
+        )
+    rank = "" if math.isnan(last.erank) else f", where the effective rank is {last.erank:.3g}"
+    if harm.verdict == "harmed":
+        return (
+            f"Nothing collapses by layer {last.layer}{rank}, yet the network does worse than its "
+            f"own best layer allows: it may be undertrained or overfitted. {harm.sentence}"
+        )
+    opening = "No collapse" if harm.verdict == "unknown" else "No harm from depth"
+    return f"{opening} up to layer {last.layer}{rank}. {harm.sentence}".strip()
+
+
+def _listing(parts: Sequence[str]) -> str:
+    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"

@@ -1,0 +1,151 @@
+"""One function a finding code. Each looks for its symptom and says where it starts."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from oversmooth_cli.diagnosis.evidence import Evidence, Reading
+from oversmooth_cli.diagnosis.thresholds import Limits
+from oversmooth_cli.report import Row
+
+# A state this narrow has a low rank by construction.
+RANK_HEADROOM = 2.0
+
+
+@dataclass(frozen=True)
+class Symptom:
+    code: str
+    layer: int
+    message: str
+    evidence: Row
+
+
+def find_symptoms(evidence: Evidence, limits: Limits) -> list[Symptom]:
+    """Causes come before their effects: a network that died also has rank 1."""
+    found = [non_finite(evidence)]
+    finite = [reading for reading in evidence.hidden if reading.finite]
+    if finite:
+        found.append(_scale_change(evidence, finite, limits))
+    if finite and len(finite) == len(evidence.hidden):
+        found += [
+            _dead_network(evidence, limits),
+            _vanishing_gradients(evidence, limits),
+            _oversmoothing(evidence, limits) or _rank_collapse(evidence, limits),
+        ]
+    return [symptom for symptom in found if symptom is not None]
+
+
+def power_of_ten(exponent: float) -> str:
+    if math.isinf(exponent):
+        return "0"
+    return f"{10**exponent:.3g}" if abs(exponent) < 3 else f"1e{exponent:+.0f}"
+
+
+def _onset(readings: Sequence[Reading], shows: Callable[[Reading], bool]) -> int | None:
+    """The layer from which the symptom shows without a break to the end."""
+    layer = None
+    for reading in reversed(readings):
+        if not shows(reading):
+            break
+        layer = reading.layer
+    return layer
+
+
+def non_finite(evidence: Evidence) -> Symptom | None:
+    for reading in evidence.readings:
+        if not reading.finite:
+            where = f"The state of layer {reading.layer}" if reading.layer else "The input"
+            return Symptom("non-finite", reading.layer, f"{where} holds NaN or infinity.", {})
+    if evidence.output_finite:
+        return None
+    message = "The output holds NaN or infinity, though every hidden state is finite."
+    return Symptom("non-finite", evidence.readings[-1].layer, message, {})
+
+
+def _scale_change(evidence: Evidence, finite: list[Reading], limits: Limits) -> Symptom | None:
+    """A change counts if it holds against both the input and layer 1, whose units may differ."""
+    origins = [reading.log_scale for reading in evidence.readings[:2] if reading.finite]
+    origins = [origin for origin in origins if math.isfinite(origin)][: len(finite)]
+    if not origins:
+        return None
+    low, high, last = min(origins), max(origins), finite[-1]
+    for code, verb, origin, sign in (
+        ("vanishing-norm", "shrink", low, -1),
+        ("exploding-norm", "grow", high, 1),
+    ):
+        past = {each.layer for each in finite if sign * (each.log_scale - origin) >= limits.decades}
+        layer = _onset(finite, lambda reading, past=past: reading.layer in past)  # type: ignore[misc]
+        if layer is not None:
+            message = (
+                f"Entries {verb} from a size of {power_of_ten(origin)} to "
+                f"{power_of_ten(last.log_scale)} at layer {last.layer}."
+            )
+            return Symptom(code, layer, message, {"decades": last.log_scale - origin})
+    return None
+
+
+def _dead_network(evidence: Evidence, limits: Limits) -> Symptom | None:
+    hidden, effect = evidence.hidden, evidence.output_effect
+    if not effect <= limits.feature_effect:
+        return None
+    layer = _onset(hidden, lambda reading: reading.feature_effect <= limits.feature_effect)
+    change = f"changes it by {effect:.2g} of its size" if effect else "does not change it at all"
+    message = f"The output ignores the features: zeroing them {change}."
+    return Symptom("dead-network", layer or hidden[-1].layer, message, {"output_effect": effect})
+
+
+def _vanishing_gradients(evidence: Evidence, limits: Limits) -> Symptom | None:
+    """Gradients flow backwards, so this one starts at the deepest layer that they fail to reach."""
+    hidden = evidence.hidden
+    layer = _onset(hidden[::-1], lambda reading: reading.gradient <= limits.gradient)
+    if layer is None:
+        return None
+    message = (
+        f"The gradient at layer {hidden[0].layer} is {hidden[0].gradient:.2g} of that at layer "
+        f"{hidden[-1].layer}, so the layers up to {layer} hardly learn."
+    )
+    return Symptom("vanishing-gradients", layer, message, {"gradient_ratio": hidden[0].gradient})
+
+
+def _oversmoothing(evidence: Evidence, limits: Limits) -> Symptom | None:
+    def shows(reading: Reading) -> bool:
+        # Graphs that stay apart can still be told apart, however smooth each is within.
+        graphs_differ = reading.pooled_spread > limits.off_subspace
+        return reading.off_subspace <= limits.off_subspace and not graphs_differ
+
+    layer, last = _onset(evidence.hidden, shows), evidence.readings[-1]
+    if layer is None:
+        return None
+    message = (
+        f"States align with the dominant eigenspace: at layer {last.layer} only "
+        f"{last.off_subspace:.2g} of the norm lies off it"
+    )
+    if evidence.readings[0].off_subspace > last.off_subspace:
+        first = evidence.readings[0]
+        message += f", against {first.off_subspace:.2g} at layer {first.layer}"
+    found = {"off_subspace": last.off_subspace, "erank": last.erank}
+    return Symptom("oversmoothing", layer, f"{message}.", found)
+
+
+def _rank_collapse(evidence: Evidence, limits: Limits) -> Symptom | None:
+    is_pooled = evidence.graphs > 1
+    rows = evidence.graphs if is_pooled else evidence.nodes
+
+    def shows(reading: Reading) -> bool:
+        limit = min(limits.erank, 1 + (min(reading.width, rows) - 1) / (2 * RANK_HEADROOM))
+        rank = max(reading.erank, reading.pooled_erank) if is_pooled else reading.erank
+        return limit > 1 and rank <= limit
+
+    layer, last = _onset(evidence.hidden, shows), evidence.readings[-1]
+    if layer is None:
+        return None
+    message = f"The effective rank is {last.erank:.3g} of {last.width} at layer {last.layer}"
+    if is_pooled:
+        message += f" ({last.pooled_erank:.3g} across graphs)"
+    if last.off_subspace > limits.off_subspace:
+        message += (
+            f", though {last.off_subspace:.2g} of the norm lies off the dominant eigenspace. "
+            "The energies miss this collapse: trust the rank"
+        )
+    found = {"erank": last.erank, "off_subspace": last.off_subspace}
+    return Symptom("rank-collapse", layer, f"{message}.", found)

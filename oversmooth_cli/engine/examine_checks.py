@@ -1,0 +1,93 @@
+"""The two costlier checks: a run on zeroed features, and a backward pass."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oversmooth_cli.diagnosis.pictures import sample_rows
+from oversmooth_cli.engine.subject import LayerState, Subject
+from oversmooth_cli.metrics.state import to_matrix
+
+SKETCH_ROWS = 256
+
+# A node type and a layer.
+Place = tuple[str | None, int]
+
+
+def sketch(values: Any) -> np.ndarray:
+    """A few rows, enough to compare two runs without keeping the states of either."""
+    x = to_matrix(values)[0]
+    return x[sample_rows(len(x), SKETCH_ROWS)]
+
+
+def relative_change(first: np.ndarray, second: np.ndarray) -> float:
+    if first.shape != second.shape or not np.isfinite(second).all():
+        return math.nan
+    peak = max(np.abs(first).max(), np.abs(second).max())
+    if peak == 0:
+        return 0.0
+    first, second = (np.divide(each, peak, dtype=np.float64) for each in (first, second))
+    return float(np.linalg.norm(first - second) / max(map(np.linalg.norm, (first, second))))
+
+
+def feature_effects(
+    subject: Subject, sketches: Mapping[Place, np.ndarray], output: Any
+) -> tuple[dict[Place, float], float]:
+    """How much each sketched state, and the output, change when the features are zero."""
+    effects: dict[Place, float] = {}
+
+    def compare(state: LayerState) -> None:
+        place = state.node_type, state.layer
+        if place in sketches:
+            effects[place] = relative_change(sketches[place], sketch(state.values))
+
+    features: Any = subject.features
+    if isinstance(features, Mapping):
+        zeros: Any = {name: torch.zeros_like(values) for name, values in features.items()}
+    else:
+        zeros = torch.zeros_like(features)
+    with torch.no_grad():
+        zeroed = subject.run(zeros, compare)
+    if not _tensors(output) or not _tensors(zeroed):
+        return effects, math.nan
+    flat = (torch.cat([each.flatten() for each in _tensors(run)]) for run in (output, zeroed))
+    return effects, relative_change(*(to_matrix(each)[0] for each in flat))
+
+
+def gradient_norms(subject: Subject, seed: int) -> dict[Place, float]:
+    """The norm at each hidden state of the gradient of a random projection of the output."""
+    states: dict[Place, Tensor] = {}
+
+    def keep(state: LayerState) -> None:
+        if state.layer > 0 and not state.is_output and state.values.requires_grad:
+            states[state.node_type, state.layer] = state.values
+
+    features = subject.features
+    with torch.inference_mode(False), torch.enable_grad():
+        # Frozen weights record nothing to differentiate unless the input asks for it.
+        is_dense = isinstance(features, Tensor) and features.layout == torch.strided
+        tracked = is_dense and features.is_floating_point()
+        output = subject.run(features.detach().clone().requires_grad_() if tracked else None, keep)
+        outputs = [each for each in _tensors(output) if each.requires_grad]
+        if not states or not outputs:
+            return {}
+        random = torch.Generator().manual_seed(seed)
+        directions = [torch.randn(each.shape, generator=random).to(each) for each in outputs]
+        gradients = torch.autograd.grad(outputs, [*states.values()], directions, allow_unused=True)
+    return {
+        place: float(torch.linalg.vector_norm(gradient.cpu(), dtype=torch.float64))
+        for place, gradient in zip(states, gradients, strict=True)
+        if gradient is not None
+    }
+
+
+def _tensors(output: Any) -> list[Tensor]:
+    if isinstance(output, Mapping):
+        output = list(output.values())
+    if isinstance(output, list | tuple):
+        return [tensor for part in output for tensor in _tensors(part)]
+    return [output] if isinstance(output, Tensor) and output.is_floating_point() else []

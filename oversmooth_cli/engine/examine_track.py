@@ -1,0 +1,128 @@
+"""Measuring the stream of one node type's states. A state is dropped once measured."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from oversmooth_cli.diagnosis.evidence import Evidence, Reading, mean_over_graphs, signals
+from oversmooth_cli.diagnosis.pictures import Album
+from oversmooth_cli.engine.examine_checks import sketch
+from oversmooth_cli.engine.subject import LayerState
+from oversmooth_cli.graphs.graph import UNLABELLED, Graph, Split
+from oversmooth_cli.metrics.evaluate import measure_state
+from oversmooth_cli.metrics.metric import Metric
+from oversmooth_cli.metrics.probe import LabelProbe, pool, usable_labels
+from oversmooth_cli.metrics.scores import score
+from oversmooth_cli.metrics.state import State, to_matrix
+from oversmooth_cli.metrics.topology import Topology
+from oversmooth_cli.report import Row
+
+
+@dataclass
+class Track:
+    graph: Graph
+    node_type: str | None
+    operator: str
+    metrics: Mapping[str, Metric]
+    split: Split | None
+    seed: int
+    album: Album | None = None
+    brief: bool = False
+    rows: list[Row] = field(default_factory=list, init=False)
+    last_hidden: Row = field(default_factory=dict, init=False)
+    sketches: dict[int, np.ndarray] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def topology(self) -> Topology:
+        return Topology.of(self.graph)
+
+    @cached_property
+    def probe(self) -> LabelProbe | None:
+        return LabelProbe.of(self.graph, self.split, self.seed)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(
+            nodes=self.graph.num_nodes,
+            graphs=self.topology.num_graphs,
+            components=len(self.topology.components.starts) - 1,
+            classes=self.graph.num_classes,
+            node_type=self.node_type,
+            chance=self.probe.chance if self.probe else math.nan,
+            score_error=self.probe.error if self.probe else math.nan,
+        )
+
+    def add(self, layer: LayerState) -> None:
+        state = State.of(
+            layer.values,
+            self.topology,
+            self.operator,
+            weight_norm=layer.weight_norm,
+            probe=self.probe,
+        )
+        skipped = self.brief and layer.layer == 0
+        values = dict.fromkeys(self.metrics) if skipped else measure_state(state, self.metrics)
+        typed = {} if self.node_type is None else {"node_type": self.node_type}
+        self.rows.append({"layer": layer.layer, **typed, "source": layer.source, **values})
+        if layer.is_output:
+            self.evidence.output_finite = bool(state.finite.all())
+            return
+        self.last_hidden = values
+        self.evidence.readings.append(self._read(layer.layer, state))
+        if layer.layer > 0:
+            self.sketches[layer.layer] = sketch(state.x)
+        if self.album is not None:
+            self.album.add(layer.layer, state)
+
+    def _read(self, layer: int, state: State) -> Reading:
+        if not state.finite.all():
+            return Reading(layer, state.x.shape[1], finite=False)
+        # No finding reads the input's rank, which costs more than all the hidden layers'.
+        found = {
+            name: float(mean_over_graphs(name, values))
+            for name, values in signals(state, with_rank=layer > 0).items()
+        }
+        if self.topology.num_graphs > 1 and layer > 0:
+            pooled = signals(State.of(pool(self.graph, state.x), self._pooled_topology))
+            found["pooled_spread"], found["pooled_erank"] = (
+                float(pooled[name][0]) for name in ("off_da", "erank")
+            )
+        return Reading(layer, state.x.shape[1], True, probe_score=state.probe_score, **found)
+
+    @cached_property
+    def _pooled_topology(self) -> Topology:
+        return Topology.of(Graph(self.graph.num_graphs, np.empty((2, 0), dtype=np.int64)))
+
+    def score_output(self, output: Any) -> Row:
+        """The model's own scores, if its output is a logit for each class of each labelled item."""
+        if isinstance(output, Mapping):
+            output = output.get(self.node_type)
+        if not isinstance(output, Tensor) or output.numel() == 0 or output.ndim == 0:
+            return {}
+        logits, labels = to_matrix(output)[0], usable_labels(self.graph)
+        # Log-probabilities may be −∞ in a sound model.
+        self.evidence.output_finite &= bool((logits < np.inf).all())
+        classes = self.graph.num_classes
+        widths = (1, 2) if classes == 2 else (classes,)
+        if labels is None or len(logits) != len(labels) or logits.shape[1] not in widths:
+            return {}
+        if logits.shape[1] == 1 and 0 <= logits.min() <= logits.max() <= 1:
+            logits = logits - 0.5
+
+        def score_on(items: np.ndarray) -> float:
+            items = items[labels[items] != UNLABELLED]
+            return score(self.graph.score, logits[items], labels[items])
+
+        if self.probe is not None:
+            self.evidence.model_score = score_on(self.probe.held_out)
+        if self.split is None:
+            scores = {self.graph.score: score_on(np.arange(len(labels)))}
+        else:
+            parts = vars(self.split).items()
+            scores = {f"{part}_{self.graph.score}": score_on(items) for part, items in parts}
+        return {name: None if math.isnan(value) else value for name, value in scores.items()}

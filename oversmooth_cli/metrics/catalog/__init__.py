@@ -1,0 +1,1 @@
+"""One module a metric, named as users name it."""

@@ -1,0 +1,86 @@
+"""Singular values of each graph's rows, in float64, without a float64 copy of a large state."""
+
+import hashlib
+from collections.abc import Iterator
+
+import numpy as np
+
+BLOCK_ENTRIES = 2**18
+BATCH_ENTRIES = 2**21
+# A matrix this wide and tall is a dataset's input, which every run of a sweep shares.
+REMEMBERED_SIDE = 400
+REMEMBERED_COUNT = 8
+SPARSE_DENSITY = 0.03
+
+_remembered: dict[bytes, np.ndarray] = {}
+
+
+def singular_values(x: np.ndarray, starts: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """[graphs, k], descending and padded with zeros. Graph g's rows are multiplied by `scale[g]`.
+
+    Float32 states go through a float64 Gram matrix, which is good to 1e-8 of σ₁ and so resolves
+    all that they hold. Float64 states need orthogonal factorisations.
+    """
+    sizes, width = np.diff(starts), x.shape[1]
+    spectra = np.zeros((len(sizes), min(sizes.max(), width)))
+    for size in np.unique(sizes):
+        graphs = np.flatnonzero(sizes == size)
+        rank = min(size, width)
+        if size * width > BLOCK_ENTRIES:
+            for graph in graphs:
+                spectra[graph, :rank] = _of_large(
+                    x[starts[graph] : starts[graph + 1]], scale[graph]
+                )
+            continue
+        for batch in np.array_split(graphs, 1 + len(graphs) * size * width // BATCH_ENTRIES):
+            stack = x[starts[batch, None] + np.arange(size)] * scale[batch, None, None]
+            stack = stack if size >= width else stack.swapaxes(1, 2)
+            if x.dtype == np.float32:
+                spectra[batch, :rank] = _from_gram(stack.swapaxes(1, 2) @ stack)
+            else:
+                spectra[batch, :rank] = np.linalg.svd(stack, compute_uv=False)
+    return spectra
+
+
+def _of_large(x: np.ndarray, scale: float) -> np.ndarray:
+    if min(x.shape) < REMEMBERED_SIDE:
+        return _of_tall(x if len(x) >= x.shape[1] else x.T, scale)
+    digest = hashlib.sha256(repr((x.shape, x.dtype, scale)).encode())
+    digest.update(x.data)
+    key = digest.digest()
+    if key not in _remembered:
+        if len(_remembered) >= REMEMBERED_COUNT:
+            # The first is the input; later ones are wide hidden states, which never come again.
+            _remembered.popitem()
+        _remembered[key] = _of_tall(x if len(x) >= x.shape[1] else x.T, scale)
+    return _remembered[key]
+
+
+def _of_tall(x: np.ndarray, scale: float) -> np.ndarray:
+    width = x.shape[1]
+    if x.dtype == np.float64:
+        triangle = np.empty((0, width))
+        for block in _blocks(x, scale):
+            triangle = np.linalg.qr(np.concatenate([triangle, block]), mode="r")
+        return np.linalg.svd(triangle, compute_uv=False)
+    if width >= REMEMBERED_SIDE and np.count_nonzero(x) < SPARSE_DENSITY * x.size:
+        from scipy.sparse import csr_array
+
+        sparse = csr_array(x).astype(np.float64) * scale
+        return _from_gram((sparse.T @ sparse).toarray())
+    gram = np.zeros((width, width))
+    for block in _blocks(x, scale):
+        gram += block.T @ block
+    return _from_gram(gram)
+
+
+def _blocks(x: np.ndarray, scale: float) -> Iterator[np.ndarray]:
+    rows = max(BLOCK_ENTRIES // x.shape[1], 4 * x.shape[1])
+    for start in range(0, len(x), rows):
+        yield np.multiply(x[start : start + rows], scale, dtype=np.float64)
+
+
+def _from_gram(gram: np.ndarray) -> np.ndarray:
+    squares = np.linalg.eigvalsh(gram)[..., ::-1]
+    resolved = squares > np.finfo(np.float64).eps * squares[..., :1]
+    return np.sqrt(np.where(resolved, squares, 0.0))
