@@ -1,0 +1,1 @@
+"""One edge measure a file."""

@@ -1,0 +1,1 @@
+"""One rewiring method a file."""
