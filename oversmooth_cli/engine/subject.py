@@ -1,6 +1,6 @@
 """What every command that looks inside a network needs from it, whoever wrote the network."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -39,6 +39,8 @@ class Subject(Protocol):
     @property
     def operator(self) -> str | None:
         """`dad` or `da`, by the dominant eigenvector of its propagation; None if unknown."""
+
+    def parameters(self) -> Iterable[Tensor]: ...
 
     def run(self, features: Tensor | None = None, observe: Observer | None = None) -> Tensor:
         """Return the output, and hand each layer's state to `observe` as it arises.

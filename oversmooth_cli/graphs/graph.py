@@ -81,7 +81,7 @@ class Graph:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A digest of all that training depends on. Stored results hold it, so it must not change."""
+        """A digest of all that training depends on. Stored results hold it: never change it."""
         parts = {
             "edge_index": self.edge_index,
             "features": self.features,

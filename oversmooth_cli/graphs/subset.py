@@ -9,39 +9,62 @@ from oversmooth_cli.graphs.graph import Graph
 
 
 def take_graphs(graph: Graph, ids: Sequence[int] | np.ndarray) -> Graph:
-    """The graphs `ids`, which are distinct, in that order and with no splits.
+    """The graphs `ids`, in that order and with no splits. Each keeps the order of its arcs."""
+    return GraphPicker(graph).take(np.asarray(ids, dtype=np.int64))
 
-    Arcs keep their order. The cost is linear in the whole dataset, so take batches once.
-    """
-    ids = np.asarray(ids, dtype=np.int64)
-    sizes = np.diff(graph.graph_starts)[ids]
-    shift = graph.graph_starts[ids] - (np.cumsum(sizes) - sizes)
-    nodes = np.arange(sizes.sum()) + np.repeat(shift, sizes)
-    number = np.full(graph.num_nodes, -1)
-    number[nodes] = np.arange(len(nodes))
 
-    def inside(arcs: np.ndarray) -> np.ndarray:
-        return np.flatnonzero(number[arcs[0]] >= 0)
+class GraphPicker:
+    """`take_graphs` again and again, each time at a cost linear in what is taken."""
 
-    kept, alternate = inside(graph.edge_index), graph.alternate_edge_index
-    if alternate is not None:
-        alternate = number[alternate.take(inside(alternate), axis=1)]
-    return replace(
-        graph,
-        num_nodes=len(nodes),
-        edge_index=number[graph.edge_index.take(kept, axis=1)],
-        features=_rows(graph.features, nodes),
-        labels=_rows(graph.labels, ids if graph.task == "graph" else nodes),
-        splits=(),
-        graph_index=np.repeat(np.arange(len(ids)), sizes),
-        node_names=_rows(graph.node_names, nodes),
-        edge_weight=_rows(graph.edge_weight, kept),
-        edge_attr=_rows(graph.edge_attr, kept),
-        is_root=_rows(graph.is_root, nodes),
-        is_virtual=_rows(graph.is_virtual, nodes),
-        alternate_edge_index=alternate,
-    )
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._arcs = _ArcsByGraph(graph, graph.edge_index)
+        alternate = graph.alternate_edge_index
+        self._alternate = None if alternate is None else _ArcsByGraph(graph, alternate)
+
+    def take(self, ids: np.ndarray) -> Graph:
+        graph = self.graph
+        nodes, sizes, shift = _ranges(graph.graph_starts, ids)
+        arcs, kept = self._arcs.take(ids, shift)
+        return replace(
+            graph,
+            num_nodes=len(nodes),
+            edge_index=arcs,
+            features=_rows(graph.features, nodes),
+            labels=_rows(graph.labels, ids if graph.task == "graph" else nodes),
+            splits=(),
+            graph_index=np.arange(len(ids)).repeat(sizes),
+            node_names=_rows(graph.node_names, nodes),
+            edge_weight=_rows(graph.edge_weight, kept),
+            edge_attr=_rows(graph.edge_attr, kept),
+            is_root=_rows(graph.is_root, nodes),
+            is_virtual=_rows(graph.is_virtual, nodes),
+            alternate_edge_index=self._alternate.take(ids, shift)[0] if self._alternate else None,
+        )
+
+
+class _ArcsByGraph:
+    def __init__(self, graph: Graph, arcs: np.ndarray) -> None:
+        owner = np.searchsorted(graph.graph_starts, arcs[0], side="right") - 1
+        self._arcs, self._order = arcs, np.argsort(owner, kind="stable")
+        self._starts = np.concatenate(
+            [[0], np.bincount(owner, minlength=graph.num_graphs).cumsum()]
+        )
+
+    def take(self, ids: np.ndarray, node_shift: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The renumbered arcs of the graphs `ids`, and their positions in the whole list."""
+        grouped, counts, _ = _ranges(self._starts, ids)
+        kept = self._order[grouped]
+        return self._arcs.take(kept, axis=1) - node_shift.repeat(counts), kept
+
+
+def _ranges(starts: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The ranges `ids` end to end, their sizes, and how far back each has moved."""
+    sizes = starts[ids + 1] - starts[ids]
+    shift = (starts[ids + 1] - sizes.cumsum()).astype(np.int64)
+    shifts = shift.repeat(sizes)
+    return np.arange(len(shifts)) + shifts, sizes, shift
 
 
 def _rows(array: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
-    return None if array is None else array[rows]
+    return None if array is None else array.take(rows, axis=0)

@@ -1,0 +1,48 @@
+"""A built-in network as a Subject."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oversmooth_cli.engine.subject import LayerState, Observer
+from oversmooth_cli.graphs.graph import Graph
+from oversmooth_cli.models.network import Network
+from oversmooth_cli.models.topology import Topology
+
+
+class NetworkSubject:
+    def __init__(self, network: Network, graph: Graph) -> None:
+        self.network = network.eval()
+        self.graph = graph
+        self.operator: str | None = network.operator
+        self.topology = Topology(graph)
+        self.features = features_of(graph).to(network.head.weight)
+
+    def parameters(self) -> Iterable[Tensor]:
+        return self.network.parameters()
+
+    def run(self, features: Tensor | None = None, observe: Observer | None = None) -> Tensor:
+        x = self.features if features is None else features
+        if observe is None:
+            return self.network.forward(x, self.topology)
+
+        def hook(layer: int, state: Tensor) -> None:
+            weight = self.network.sole_weight(layer)
+            norm = None if weight is None else partial(largest_singular_value, weight)
+            observe(LayerState(layer, f"steps.{layer - 1}", state, norm))
+
+        observe(LayerState(0, "input", x))
+        return self.network.forward(x, self.topology, hook)
+
+
+def features_of(graph: Graph) -> Tensor:
+    assert graph.features is not None
+    return torch.from_numpy(np.require(graph.features, requirements="CW"))
+
+
+def largest_singular_value(weight: Tensor) -> float:
+    weight = weight.detach().double()
+    return float(torch.linalg.matrix_norm(weight, 2)) if weight.isfinite().all() else np.nan

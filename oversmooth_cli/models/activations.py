@@ -1,0 +1,50 @@
+"""Activation functions and what is known about each. Listing them needs no torch."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from oversmooth_cli.registry import choose
+
+
+@dataclass(frozen=True)
+class Activation:
+    name: str
+    lipschitz: float = 1.0
+    # The slope below zero, for functions made of two straight lines. They commute with scaling.
+    slope: float | None = None
+
+    def __call__(self, x: Any) -> Any:
+        if self.slope == 1:
+            return x
+        import torch
+
+        return getattr(torch.nn.functional, self.name.replace("-", "_"))(x)
+
+
+IDENTITY = Activation("identity", slope=1.0)
+TANH = Activation("tanh")
+SIGMOID = Activation("sigmoid", lipschitz=0.25)
+
+ACTIVATIONS = {
+    activation.name: activation
+    for activation in (
+        Activation("relu", slope=0.0),
+        Activation("leaky-relu", slope=0.01),
+        TANH,
+        SIGMOID,
+        IDENTITY,
+        Activation("elu"),
+        Activation("selu", lipschitz=1.7581),
+        Activation("gelu", lipschitz=1.129),
+        Activation("silu", lipschitz=1.0999),
+        Activation("mish", lipschitz=1.0885),
+        Activation("softplus"),
+        Activation("softsign"),
+        Activation("hardtanh"),
+        Activation("relu6"),
+    )
+}
+
+
+def activation_named(name: str) -> Activation:
+    return ACTIVATIONS[choose("activation", name, ACTIVATIONS)]

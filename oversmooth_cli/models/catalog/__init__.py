@@ -1,0 +1,1 @@
+"""One file a model. The file is named as the model, and calls its step `STEP`."""
