@@ -1,1 +1,1 @@
-"""What a node can see, what a model uses and what a task needs."""
+"""What a node can see, what the task needs and what a model uses, by hop. Nothing needs torch."""
