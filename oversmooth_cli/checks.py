@@ -6,7 +6,7 @@ from os import PathLike
 
 from oversmooth_cli.baseline import load_baseline
 from oversmooth_cli.errors import InputError
-from oversmooth_cli.gates import Gate, parse_finding_codes, parse_threshold
+from oversmooth_cli.gates import Gate, parse_finding_gate, parse_threshold
 from oversmooth_cli.report import Report
 
 Several = str | Iterable[str] | None
@@ -21,7 +21,8 @@ def parse_gates(
 ) -> list[Gate]:
     """Finds every mistake that shows without the report, so that it costs no run."""
     gates: list[Gate] = [*map(parse_threshold, _listed(fail_if))]
-    gates += parse_finding_codes(_listed(fail_on))
+    codes = [code for listing in _listed(fail_on) for code in listing.split(",")]
+    gates += [parse_finding_gate(code, command) for code in codes]
     if baseline is not None:
         stored = load_baseline(baseline, _listed(tolerance))
         stored.require_command(command)

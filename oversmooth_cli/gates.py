@@ -3,13 +3,20 @@
 import math
 import operator
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.registry import canonical, choose
-from oversmooth_cli.report import FINDING_CODES, GateResult, Report, Row, flatten, native
+from oversmooth_cli.report import (
+    FINDING_CODES,
+    FINDINGS_BY_COMMAND,
+    GateResult,
+    Report,
+    Row,
+    flatten,
+    native,
+)
 
 _COMPARISONS = {
     "<=": operator.le,
@@ -119,9 +126,14 @@ def parse_threshold(rule: str) -> Threshold:
     return Threshold(rule.strip(), name, comparison, bound)
 
 
-def parse_finding_codes(listings: Iterable[str]) -> list[NoFinding]:
-    names = [name for listing in listings for name in listing.split(",")]
-    return [NoFinding(choose("finding code", name, ("any", *FINDING_CODES))) for name in names]
+def parse_finding_gate(name: str, command: str) -> NoFinding:
+    code = choose("finding code", name, ("any", *FINDING_CODES))
+    if code not in ("any", *FINDINGS_BY_COMMAND[command]):
+        finder = next(other for other, codes in FINDINGS_BY_COMMAND.items() if code in codes)
+        raise InputError(
+            f"--fail-on {code} could not fail: osm {command} never finds it. Use osm {finder}."
+        )
+    return NoFinding(code)
 
 
 def is_undefined(value: Any) -> bool:

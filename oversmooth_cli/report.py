@@ -12,7 +12,7 @@ from oversmooth_cli.figures import Figure
 
 SCHEMA = 1
 
-FINDING_CODES = (
+LAYER_FINDINGS = (
     "oversmoothing",
     "rank-collapse",
     "dead-network",
@@ -20,10 +20,16 @@ FINDING_CODES = (
     "vanishing-norm",
     "exploding-norm",
     "non-finite",
-    "under-reaching",
-    "over-squashing",
-    "excess-depth",
 )
+REACH_FINDINGS = ("under-reaching", "over-squashing", "excess-depth")
+FINDING_CODES = LAYER_FINDINGS + REACH_FINDINGS
+FINDINGS_BY_COMMAND = {
+    "measure": LAYER_FINDINGS,
+    "train": LAYER_FINDINGS,
+    "synthetic": LAYER_FINDINGS,
+    "receptive-field": REACH_FINDINGS,
+    "rewire": (),
+}
 
 Row = dict[str, Any]
 

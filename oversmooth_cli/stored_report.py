@@ -6,28 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from oversmooth_cli.errors import InputError
+from oversmooth_cli.files import reading
 from oversmooth_cli.report import SCHEMA, Finding, GateResult, Report, Table, restore_row
 
-_REMEDY = "Make one with --format json > report.json."
 _AXES = ("layer", "hop")
 
 
 def load_report(path: str | PathLike[str]) -> Report:
     """The report in a JSON file. It has no figures, since JSON holds none."""
-    try:
+    with reading(Path(path), "a JSON report"):
         stored = json.loads(Path(path).read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. {_REMEDY}") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is empty, cut short or not JSON. {_REMEDY}") from error
-    try:
+        if not isinstance(stored, dict) or not {"schema", "command"} <= stored.keys():
+            raise InputError(f"{path} is not a report of osm. Make one with --format json.")
         if stored["schema"] > SCHEMA:
             raise InputError(f"{path} was written by a newer osm. Upgrade oversmooth-cli.")
         return _restore(stored)
-    except InputError:
-        raise
-    except (LookupError, TypeError, AttributeError, ValueError) as error:
-        raise InputError(f"{path} is not a report of osm. {_REMEDY}") from error
 
 
 def _restore(stored: dict[str, Any]) -> Report:

@@ -3,9 +3,10 @@
 rich's own Table shrinks columns until digits are lost, and takes seconds for a few thousand rows.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from rich.cells import cell_len, chop_cells
 
@@ -36,17 +37,25 @@ class _Placed:
 
 def grid_lines(view: TableView, width: int) -> Iterator[Line]:
     room = width - len(GAP)
-    whole, folded = (_split(_place(view, room, fold), room) for fold in (False, True))
-    for number, part in enumerate(folded if len(folded) < len(whole) else whole):
+    cell_widths = [max(map(cell_len, column.cells)) for column in view.columns]
+    # Headings, and then texts, are folded only if that saves a part.
+    layouts = [
+        _split(_place(view, cell_widths, room, fold_headings, fold_texts), room)
+        for fold_texts in (False, True)
+        for fold_headings in (False, True)
+    ]
+    best = min(layouts, key=lambda parts: (max(map(_width, parts)) > room, len(parts)))
+    for number, part in enumerate(best):
         if number:
             yield "", ""
         yield from _part_lines(view, part)
 
 
 def wrap(text: str, width: int) -> list[str]:
-    """Break at spaces, and inside a word only if it is wider than a line."""
+    """Break at spaces. A word or a `command` is broken only if it is wider than a line."""
     lines: list[str] = []
-    for word in text.split(" "):
+    phrases = re.findall(r" ((?:`[^`]*`|[^ ])*)", f" {text}")
+    for word in chain(*([p] if cell_len(p) <= width else p.split(" ") for p in phrases)):
         if lines and cell_len(lines[-1]) + 1 + cell_len(word) <= width:
             lines[-1] += " " + word
         else:
@@ -54,12 +63,14 @@ def wrap(text: str, width: int) -> list[str]:
     return lines
 
 
-def _place(view: TableView, room: int, fold_headings: bool) -> list[_Placed]:
+def _place(
+    view: TableView, cell_widths: list[int], room: int, fold_headings: bool, fold_texts: bool
+) -> list[_Placed]:
     placed = []
     for number, column in enumerate(view.columns):
         labels = TREND_LABELS if view.has_trend and number == 0 else (column.spark, column.change)
-        width = max(map(cell_len, (*column.cells, *labels)))
-        if not column.is_numeric:
+        width = max(cell_widths[number], *map(cell_len, labels))
+        if fold_texts and not column.is_numeric:
             width = min(width, max(NARROWEST_TEXT, room // (3 if column.is_key else 2)))
         heading: Sequence[str] = [column.name]
         if fold_headings and cell_len(column.name) > width:

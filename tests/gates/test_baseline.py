@@ -1,0 +1,99 @@
+import pytest
+
+from oversmooth_cli.checks import check
+from oversmooth_cli.errors import InputError
+from oversmooth_cli.report import Finding, Noise, Report
+
+STORED = {
+    "erank": 10.0,
+    "test_accuracy": 0.8,
+    "mad_gap": -0.2,
+    "total_resistance": 100.0,
+    "dirichlet": 5.0,
+    "mu_norm": Noise(1e-8),
+    "mad": None,
+}
+EXPLODING = Finding("exploding-norm", 3, "", "")
+
+
+def report(command="measure", graph="data/edges.csv", findings=(EXPLODING,), **changes):
+    return Report(command, {"graph": graph}, STORED | changes, {}, list(findings))
+
+
+@pytest.fixture
+def failures(tmp_path):
+    (tmp_path / "baseline.json").write_text(report().render("json"))
+
+    def compare(now, tolerance=None):
+        gates = check(now, baseline=tmp_path / "baseline.json", tolerance=tolerance).gates
+        return [gate.rule.removeprefix("baseline:") for gate in gates if not gate.passed]
+
+    return compare
+
+
+@pytest.mark.parametrize(
+    ("name", "tolerated", "regressed", "improved"),
+    [
+        ("erank", 9.6, 9.4, 50.0),
+        ("test_accuracy", 0.77, 0.75, 1.0),
+        ("mad_gap", -0.205, -0.22, 0.5),
+        ("total_resistance", 104.0, 106.0, 1.0),
+    ],
+)
+def test_only_the_bad_direction_beyond_the_tolerance_fails(
+    failures, name, tolerated, regressed, improved
+):
+    assert failures(report(**{name: tolerated})) == []
+    assert failures(report(**{name: improved})) == []
+    assert failures(report(**{name: regressed})) == [name]
+    assert failures(report(**{name: None})) == [name]
+
+
+def test_tolerances(failures):
+    worse = report(erank=7.0, test_accuracy=0.7)
+    assert failures(worse, "erank=40%") == ["test_accuracy"]
+    assert failures(worse, 0.2) == ["erank"]
+    assert failures(worse, ["50%", "test-accuracy=1%"]) == ["test_accuracy"]
+    assert failures(report(), 0) == []
+
+
+def test_a_value_with_no_bad_direction_counts_only_when_named(failures):
+    assert failures(report(dirichlet=50.0)) == []
+    assert failures(report(dirichlet=50.0), "dirichlet=10%") == ["dirichlet"]
+    assert failures(report(dirichlet=0.5), "dirichlet=10%") == ["dirichlet"]
+
+
+def test_noise_is_not_compared_with_noise(failures):
+    assert failures(report(mu_norm=Noise(1e-12))) == []
+
+
+def test_a_new_finding_fails(failures):
+    assert failures(report(findings=())) == []
+    assert failures(report(findings=[Finding("dead-network", 1, "", "")])) == ["new-findings"]
+
+
+def test_reports_that_cannot_be_compared_are_refused(failures):
+    assert failures(report(graph="/ci/checkout/data/edges.csv")) == []
+    with pytest.raises(InputError, match="same graph"):
+        failures(report(graph="cora"))
+    with pytest.raises(InputError, match="same command"):
+        failures(report("rewire"))
+    fewer = report()
+    del fewer.summary["erank"]
+    with pytest.raises(InputError, match="erank, which this run lacks"):
+        failures(fewer)
+
+
+@pytest.mark.parametrize("tolerance", ["5", "-1%", "nan", "inf%", "", "erank=", "ernak=5%"])
+def test_a_wrong_tolerance_is_refused(failures, tolerance):
+    with pytest.raises(InputError, match=r"not a share|Did you mean erank"):
+        failures(report(), tolerance)
+
+
+def test_a_baseline_with_nothing_to_compare_is_never_a_pass(tmp_path):
+    bare = Report("rewire", {}, {"nodes": 3}, {})
+    (tmp_path / "bare.json").write_text(bare.render("json"))
+    with pytest.raises(InputError, match="no value that can regress"):
+        check(bare, baseline=tmp_path / "bare.json")
+    with pytest.raises(InputError, match="Add --baseline"):
+        check(bare, tolerance="5%")
