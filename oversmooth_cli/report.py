@@ -119,11 +119,11 @@ class Report:
 
         return render(self, format, table)
 
-    def plot(self, path: str | PathLike[str]) -> None:
-        """Draw the figures to a PNG, SVG or PDF file, as `--plot` does."""
+    def plot(self, path: str | PathLike[str], figure: int | None = None) -> None:
+        """Draw the figures, or only the one with that number from 1, to a PNG, SVG or PDF file."""
         from oversmooth_cli.formats.plot import save_plot
 
-        save_plot(self.figures, Path(path))
+        save_plot(self.figures, Path(path), figure)
 
     def __repr__(self) -> str:
         return self.render().rstrip()
@@ -136,6 +136,8 @@ class Report:
 
 def plain(value: Any) -> Any:
     """Strict JSON values: what is not finite is None, and a row lists its `noise` columns."""
+    if type(value) is dict and _is_plain(value):
+        return dict(value)
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if value is None or isinstance(value, str | int):
@@ -148,6 +150,15 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return plain(value.tolist()) if hasattr(value, "tolist") else str(value)
+
+
+def _is_plain(row: Row) -> bool:
+    """Most rows are, and a table may have a million."""
+    for item in row.values():
+        kind = type(item)
+        if not (kind is int or kind is str or (kind is float and math.isfinite(item))):
+            return False
+    return True
 
 
 def restore_row(stored: Mapping[str, Any]) -> Row:

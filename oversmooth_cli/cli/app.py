@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from oversmooth_cli import __version__
 from oversmooth_cli.errors import InputError
@@ -14,13 +14,27 @@ from oversmooth_cli.errors import InputError
 COMMANDS = ("measure", "train", "receptive_field", "rewire", "synthetic")
 
 
+class Application(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_types_of_flags(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
+
 class CommandWithExamples(TyperCommand):
     """Typer's own epilog is wrapped as prose, which breaks commands that are meant to be copied."""
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_types_of_flags(self.get_params(ctx))
         super().format_help(ctx, formatter)
         examples = getattr(self.callback, "examples", ())
         typer.echo("\n".join([" Examples:", *(f"   {example}" for example in examples), ""]))
+
+
+def _hide_types_of_flags(parameters: list[Any]) -> None:
+    """Typer lists a flag as `<bool>`, which reads as if it took a value."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
 
 
 def _print_version(wanted: bool) -> None:
@@ -40,6 +54,7 @@ def osm(
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
+        cls=Application,
         context_settings={"help_option_names": ["--help", "-h"]},
         epilog="Try it with no data: osm synthetic --weights large --act tanh\n\n"
         "Exit codes: 0 ran, 1 a defect in osm, 2 bad input, 3 a gate failed.",

@@ -42,9 +42,9 @@ class Common:
         Path | None,
         option(
             metavar="DIR",
-            help="Where datasets lie, in PyG's layout. Missing ones are downloaded to your cache.",
+            help="Where datasets lie, in PyG's layout; by default $OSM_DATA_DIR. Missing ones are "
+            "downloaded to your cache.",
             panel=GRAPH,
-            envvar="OSM_DATA_DIR",
         ),
     ] = None
     format: Annotated[
@@ -69,6 +69,10 @@ class Common:
     plot: Annotated[
         Path | None,
         option(metavar="FILE", help="Draw the figure to a .png, .svg or .pdf file.", panel=OUTPUT),
+    ] = None
+    figure: Annotated[
+        int | None,
+        option(metavar="N", help="Draw only the plot's Nth figure, from the top.", panel=OUTPUT),
     ] = None
     fail_if: Annotated[
         list[str] | None,

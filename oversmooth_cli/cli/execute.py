@@ -25,6 +25,8 @@ def execute(work: Callable[..., Report], common: Common, options: dict[str, Any]
     gates = parse_gates(command, common.fail_if, common.fail_on, common.baseline, common.tolerance)
     if common.plot:
         plot_format(common.plot)
+    elif common.figure is not None:
+        raise InputError("--figure chooses a part of the plot. Add --plot FILE.")
     check_outputs(vars(common) | options)
 
     with limit_threads(common.threads), _users_code_contained():
@@ -86,7 +88,7 @@ def _write_files(report: Report, common: Common) -> None:
         with atomic_write(common.junit) as stream:
             stream.write(render(report).encode())
     if common.plot:
-        report.plot(common.plot)
+        report.plot(common.plot, common.figure)
 
 
 def _name_failed_gates(report: Report) -> None:

@@ -56,13 +56,13 @@ def _reader_of(output: Path, options: Mapping[str, Any]) -> str | None:
         if name in OUTPUT_OPTIONS:
             continue
         for item in value if isinstance(value, list | tuple) else [value]:
-            for candidate in _paths_in(item):
+            for candidate in filter(None, _paths_in(item)):
                 if _same(candidate, output):
                     return str(item)
                 if name in FOLDER_OPTIONS and any(_same(candidate, up) for up in folders):
                     return f"part of {item}"
     # The data folder may be the working folder too, so only what datasets consist of is kept.
-    data_dir = options.get("data_dir")
+    data_dir = options.get("data_dir") or os.environ.get("OSM_DATA_DIR")
     if data_dir and any(_same(data_dir, folder) for folder in folders):
         is_named = output.suffix == ".npz" and canonical(output.stem) == options.get("graph")
         if is_named or any(home.parent.name == "raw" for home in homes):

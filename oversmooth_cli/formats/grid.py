@@ -6,7 +6,7 @@ rich's own Table shrinks columns until digits are lost, and takes seconds for a 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from itertools import zip_longest
 
 from rich.cells import cell_len, chop_cells
 
@@ -54,12 +54,33 @@ def grid_lines(view: TableView, width: int) -> Iterator[Line]:
 def wrap(text: str, width: int) -> list[str]:
     """Break at spaces. A word or a `command` is broken only if it is wider than a line."""
     lines: list[str] = []
-    phrases = re.findall(r" ((?:`[^`]*`|[^ ])*)", f" {text}")
-    for word in chain(*([p] if cell_len(p) <= width else p.split(" ") for p in phrases)):
+    for phrase in re.findall(r" ((?:`[^`]*`|[^ ])*)", f" {text}"):
+        if cell_len(phrase) <= width:
+            _append_words(lines, [phrase], width)
+        elif phrase.startswith("`osm "):
+            lines += _continued(phrase, width)
+        else:
+            _append_words(lines, phrase.split(" "), width)
+    return lines
+
+
+def _append_words(lines: list[str], words: list[str], width: int) -> None:
+    for word in words:
         if lines and cell_len(lines[-1]) + 1 + cell_len(word) <= width:
             lines[-1] += " " + word
         else:
             lines += chop_cells(word, width) or [""]
+
+
+def _continued(command: str, width: int) -> list[str]:
+    """Lines that a shell takes as one command. An option wider than a line runs over."""
+    first, *options = re.split(r" (?=--)", command)
+    lines = [first]
+    for option in options:
+        if cell_len(f"{lines[-1]} {option} \\") <= width:
+            lines[-1] += f" {option}"
+        else:
+            lines[-1:] = [f"{lines[-1]} \\", f"  {option}"]
     return lines
 
 

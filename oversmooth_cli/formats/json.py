@@ -5,7 +5,8 @@ from typing import Any
 
 from oversmooth_cli.report import Report
 
-_encode = json.JSONEncoder(allow_nan=False).encode
+# JSON escapes a newline in a string, so each one in this encoder's output follows a comma.
+_encode = json.JSONEncoder(allow_nan=False, check_circular=False, separators=(",\n", ": ")).encode
 
 
 def render(report: Report, table: str | None = None) -> str:
@@ -18,6 +19,7 @@ def _lay_out(value: Any, indent: str) -> str:
     if value and isinstance(value, dict):
         lines = (f"{_encode(str(key))}: {_lay_out(item, inner)}" for key, item in value.items())
         return "{\n" + inner + f",\n{inner}".join(lines) + f"\n{indent}}}"
-    if value and isinstance(value, list):
-        return "[\n" + inner + f",\n{inner}".join(map(_encode, value)) + f"\n{indent}]"
-    return _encode(value)
+    if value and isinstance(value, list) and isinstance(value[0], dict):
+        rows = (row.replace("\n", " ") for row in _encode(value)[1:-1].split("},\n{"))
+        return "[\n" + inner + f"}},\n{inner}{{".join(rows) + f"\n{indent}]"
+    return _encode(value).replace("\n", " ")

@@ -20,6 +20,7 @@ MARKERS = "os^DvPX"
 DASHES = ("-", "--", "-.", ":")
 MOST_MARKED_POINTS = 17
 MOST_LEGEND_ENTRIES = 12
+MOST_LEGEND_ENTRIES_INSIDE = 4
 # Beyond this many marks a vector file is slow to open, so they are embedded as an image.
 MOST_VECTOR_MARKS = 3000
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -28,6 +29,13 @@ _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 def draw_panel(axes: Axes, panel: Panel) -> None:
     axes.set_title(textwrap.fill(printable(panel.title), 44))
     _draw(panel, axes)
+
+
+def frame_points(axes: Axes, clouds: list[Points]) -> None:
+    """A square around the origin that holds all of `clouds`."""
+    reach = max(np.nanmax(np.abs(_floats(cloud.positions)), initial=0) for cloud in clouds)
+    limits = np.array([-1.08, 1.08]) * (reach or 1)
+    axes.set(xlim=limits, ylim=limits, aspect="equal")
 
 
 @singledispatch
@@ -55,7 +63,8 @@ def _lines(panel: Lines, axes: Axes) -> None:
         if series.low is not None and series.high is not None:
             low, high = _heights(series.low, is_log), _heights(series.high, is_log)
             axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
-    axes.set(xlabel=printable(panel.x_label), ylabel=printable(panel.y_label))
+    y_label = "" if panel.y_label == panel.title else panel.y_label
+    axes.set(xlabel=printable(panel.x_label), ylabel=printable(y_label))
     axes.grid(axis="y")
     axes.set_axisbelow(True)
     _tick_x(axes, panel)
@@ -83,7 +92,6 @@ def _points(panel: Points, axes: Axes) -> None:
             linewidths=0,
             rasterized=len(positions) > MOST_VECTOR_MARKS,
         )
-    axes.set_aspect("equal", adjustable="datalim")
     axes.locator_params(nbins=4)
     axes.tick_params(labelsize=7.5)
 
@@ -179,6 +187,8 @@ def _tick_decades(axes: Axes) -> None:
 
 def _tick_x(axes: Axes, panel: Lines) -> None:
     x = np.unique(np.concatenate([[], *(_floats(series.x) for series in panel.series)]))
+    # The axis spans the gaps too, so that a curve that ends early is seen to.
+    axes.update_datalim(np.stack([x, x], axis=1), updatey=False)
     if panel.log_x and (x > 0).any():
         axes.set_xscale("log")
         axes.xaxis.set_minor_formatter(ticker.NullFormatter())
@@ -193,10 +203,11 @@ def _tick_x(axes: Axes, panel: Lines) -> None:
 def _legend(axes: Axes, handles: list[Any], labels: list[str]) -> None:
     count = min(len(labels), MOST_LEGEND_ENTRIES)
     kept = np.linspace(0, len(labels) - 1, count).round().astype(int)
+    outside: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
     axes.legend(
         [handles[number] for number in kept],
         [printable(labels[number]) for number in kept],
-        ncols=1 + (count > 6),
+        **(outside if count > MOST_LEGEND_ENTRIES_INSIDE else {}),
     )
 
 

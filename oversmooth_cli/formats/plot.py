@@ -11,10 +11,10 @@ import matplotlib
 import matplotlib.figure
 
 from oversmooth_cli.errors import InputError
-from oversmooth_cli.figures import Figure
+from oversmooth_cli.figures import Figure, Points
 from oversmooth_cli.files import atomic_write
 from oversmooth_cli.formats import plot_format
-from oversmooth_cli.formats.panels import draw_panel
+from oversmooth_cli.formats.panels import draw_panel, frame_points
 from oversmooth_cli.formats.text import printable
 
 PANEL_WIDTH, PANEL_HEIGHT, TITLE_HEIGHT = 3.3, 2.7, 0.35  # inches; a paper's column is 3.3 wide
@@ -38,12 +38,17 @@ STYLE: dict[Any, Any] = {
 _NO_DATE = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
-def save_plot(figures: Sequence[Figure], path: Path) -> None:
+def save_plot(figures: Sequence[Figure], path: Path, number: int | None = None) -> None:
     kind = plot_format(path)
     if not any(figure.panels for figure in figures):
         raise InputError(
             f"This report has no figure to draw to {path}. In Python, pass figures=True."
         )
+    if number is not None:
+        if not 1 <= number <= len(figures):
+            titles = "; ".join(f"{n}, {figure.title}" for n, figure in enumerate(figures, 1))
+            raise InputError(f"There is no figure {number}. Choose from: {titles}.")
+        figures = figures[number - 1 : number]
     image = image_bytes(figures, kind)
     with atomic_write(path) as stream:
         stream.write(image)
@@ -71,8 +76,13 @@ def draw(figures: Sequence[Figure], titled: bool = True) -> matplotlib.figure.Fi
     for area, figure, shape in zip(areas, figures, shapes, strict=True):
         if titled:
             area.suptitle(printable(figure.title), fontweight="bold", wrap=True)
+        # Clouds of points share one frame: on axes of its own, a collapsed one would look alive.
+        clouds = [panel for panel in figure.panels if isinstance(panel, Points)]
         for number, panel in enumerate(figure.panels, 1):
-            draw_panel(area.add_subplot(*shape, number), panel)
+            axes = area.add_subplot(*shape, number)
+            draw_panel(axes, panel)
+            if isinstance(panel, Points):
+                frame_points(axes, clouds)
     return canvas
 
 
