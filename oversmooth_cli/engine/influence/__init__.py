@@ -1,0 +1,1 @@
+"""Exact Jacobian influence of nodes on a network's output."""
