@@ -6,15 +6,15 @@ LIMITS = {
     "nodes": 50_000_000,
     "edges": 500_000_000,
     "feature values": 4_000_000_000,
+    "columns": 200_000,
     "depth": 100_000,
     "width": 16_384,
     "seeds": 10_000,
-    "decompressed bytes": 16 * 2**30,
+    "decompressed bytes": 3 * 2**30,
 }
 
 
-def check_limit(quantity: str, value: int) -> None:
+def check_limit(quantity: str, value: int, remedy: str = "Use a smaller input.") -> None:
     if value > LIMITS[quantity]:
-        raise InputError(
-            f"{quantity}: {value:,} is past the limit of {LIMITS[quantity]:,}. Use a smaller input."
-        )
+        shown = f"{value:,}" if value < 10**30 else "more than 1e30"
+        raise InputError(f"{quantity}: {shown} is past the limit of {LIMITS[quantity]:,}. {remedy}")

@@ -6,7 +6,7 @@ import numpy as np
 
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.graph import UNLABELLED, Graph, Split
-from oversmooth_cli.registry import canonical
+from oversmooth_cli.registry import canonical, choose
 
 FOLDS = 10
 
@@ -32,9 +32,11 @@ def choose_splits(graph: Graph, split: str | Path | None, seed: int) -> tuple[Sp
     elif kind == "folds":
         splits = _stratified_folds(labelled, graph.labels, random)
     else:
+        if isinstance(split, str) and split.isalpha() and not Path(split).exists():
+            choose("split", split, ("public", "random", "folds", "a FILE"))
         from oversmooth_cli.graphs.readers.split_file import read_splits
 
-        splits = read_splits(Path(split).expanduser(), graph)
+        splits = read_splits(split, graph)
     return tuple(_usable(one, graph.labels, f"The split {str(split)!r}") for one in splits)
 
 

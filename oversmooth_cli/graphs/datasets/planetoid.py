@@ -12,7 +12,6 @@ from oversmooth_cli.graphs.arcs import arc_keys, arcs_of, distinct
 from oversmooth_cli.graphs.graph import Graph, Split
 from oversmooth_cli.limits import check_limit
 
-URL = "https://github.com/kimiyoung/planetoid/raw/master/data"
 PARTS = ("allx", "tx", "y", "ally", "ty", "graph", "test.index")
 VALIDATION_NODES = 500
 

@@ -1,0 +1,1 @@
+"""Users' files. Each format's module has `read(source) -> Graph`."""

@@ -1,0 +1,79 @@
+"""A file's bytes, decompressed within the limit, and its text as UTF-8."""
+
+import importlib
+import io
+import re
+import zipfile
+from pathlib import Path
+from typing import IO
+
+from oversmooth_cli.errors import InputError
+from oversmooth_cli.limits import LIMITS, check_limit
+
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
+# Real text shrinks about tenfold. Past this ratio a large file is refused early, since the
+# slower codecs would take a minute to reach the absolute limit.
+GREATEST_RATIO = 200
+ALWAYS_ALLOWED_BYTES = 2**27
+
+_CODECS = {rb"\x1f\x8b": "gzip", rb"BZh\d1AY&SY": "bz2", rb"\xfd7zXZ": "lzma"}
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_UNPACK_IT = "If the file is genuine, store it uncompressed."
+
+
+def read_bytes(path: Path) -> bytes:
+    """Compression is known by content, so a wrong or absent suffix does no harm."""
+    content = path.read_bytes()
+    for magic, codec in _CODECS.items():
+        if re.match(magic, content):
+            with importlib.import_module(codec).open(io.BytesIO(content)) as stream:
+                return _read_within_limit(stream, path, len(content))
+    if content.startswith(b"PK\x03\x04"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            names = [name for name in archive.namelist() if not re.search("^__MACOSX|/$", name)]
+            if len(names) != 1:
+                raise InputError(
+                    f"{path} is an archive or a workbook. Unpack it, or save the sheet as CSV."
+                )
+            with archive.open(names[0]) as member:
+                return _read_within_limit(member, path, len(content))
+    return content
+
+
+def _read_within_limit(stream: IO[bytes], path: Path, packed_size: int) -> bytes:
+    allowed = max(ALWAYS_ALLOWED_BYTES, GREATEST_RATIO * packed_size)
+    allowed = min(allowed, LIMITS["decompressed bytes"])
+    content = io.BytesIO()
+    while chunk := stream.read(2**22):
+        content.write(chunk)
+        if content.tell() > allowed:
+            raise InputError(
+                f"{path} decompresses to more than the limit of {allowed:,} bytes. {_UNPACK_IT}"
+            )
+    return content.getvalue()
+
+
+def check_archive(archive: zipfile.ZipFile) -> None:
+    """Refuse by the declared sizes, which `zipfile` and torch never read past."""
+    packed = [member for member in archive.infolist() if member.compress_type != zipfile.ZIP_STORED]
+    check_limit("decompressed bytes", sum(member.file_size for member in packed), _UNPACK_IT)
+
+
+def as_utf8(content: bytes, path: Path, encoding: str | None = None) -> bytes:
+    if encoding:
+        content = content.decode(encoding).encode()
+    elif not content.isascii():
+        from charset_normalizer import from_bytes
+
+        # Names need not look like prose, so the first encoding that decodes wins, not the best.
+        matches = from_bytes(
+            content, cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False
+        )
+        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+        content = b"\0" if match is None else str(match).encode()
+    if b"\0" in content:
+        raise InputError(
+            f"{path} is not text in a known encoding, nor a graph format that osm reads. "
+            f"If it is text, save it as UTF-8 or write {path}:encoding=NAME"
+        )
+    return content.removeprefix(b"\xef\xbb\xbf")

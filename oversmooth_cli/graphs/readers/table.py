@@ -1,0 +1,280 @@
+"""A user's text table as columns of text. Arrow parses it; cells keep their exact spelling."""
+
+import csv
+import io
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from oversmooth_cli.errors import InputError
+from oversmooth_cli.graphs.readers import layout
+from oversmooth_cli.graphs.readers.content import as_utf8
+from oversmooth_cli.graphs.readers.layout import column_key, is_number
+from oversmooth_cli.graphs.source import Source
+from oversmooth_cli.limits import check_limit
+from oversmooth_cli.registry import choose
+
+Column = Any  # an Arrow array of strings
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "<na>")
+
+_MOST_TITLE_ROWS = 20
+_DECIMAL_COMMA = r"[-+]?(0,\d+|[\d.]*,(\d{1,2}|\d{4,})|(\d{4,}|[\d.]+\.\d{3}),\d+)([eE][-+]?\d+)?"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    header: bool | None = None
+    delimiter: Literal["comma", "semicolon", "tab", "space", "bar"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    comments: bool | None = None
+    encoding: str | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    source: Source
+    columns: list[Column]
+    delimiter: str
+    decimal: str | None  # None where nothing in the first rows tells
+    comments: list[str]
+    has_quotes: bool
+    has_short_rows: bool
+    notes: tuple[str, ...]
+    header: list[str] | None = None
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def row(self, number: int) -> list[str]:
+        return [column[number].as_py() for column in self.columns]
+
+    def title(self, column: int) -> str:
+        return self.header[column] if self.header and self.header[column] else str(column + 1)
+
+    def keep(self, is_kept: Any) -> "Table":
+        if pc.all(is_kept).as_py():
+            return self
+        return replace(self, columns=[column.filter(is_kept) for column in self.columns])
+
+    def with_header(self) -> "Table":
+        """The first row as the header. Joined files repeat it, and those rows go too."""
+        header = self.row(0)
+        body = replace(self, header=header, columns=[column[1:] for column in self.columns])
+        return body if any(map(is_number, header)) else body.without_rows(header)
+
+    def without_rows(self, cells: list[str]) -> "Table":
+        is_same = True
+        for column, cell in zip(self.columns, cells, strict=True):
+            is_same = pc.and_(is_same, pc.equal(column, cell))
+            if not pc.any(is_same).as_py():
+                return self
+        return self.keep(pc.invert(is_same))
+
+    def first_row_names_numbers(self) -> bool:
+        """Whether some column has a word on top and numbers below."""
+        for column in self.columns:
+            top, *below = column[: layout.SAMPLE_ROWS].to_pylist()
+            below = [cell for cell in below if cell.lower() not in MISSING]
+            is_word = not is_number(top) and top.lower() not in (*MISSING, "inf", "-inf")
+            if is_word and below and all(map(is_number, below)):
+                return True
+        return False
+
+    def find(self, wanted: str) -> int:
+        """The column that an option means, by its name or its position from 1."""
+        titles = [self.title(column) for column in range(len(self.columns))]
+        if wanted not in titles and wanted.isdecimal() and 1 <= int(wanted) <= len(titles):
+            return int(wanted) - 1
+        return titles.index(choose(f"column of {self.source.path}:", wanted, titles))
+
+    def named(self, keys: tuple[str, ...]) -> list[int]:
+        """The columns whose names are among `keys`, in the order of `keys`."""
+        names = [column_key(name) for name in self.header or ()]
+        return [column for key in keys for column, name in enumerate(names) if name == key]
+
+    def numbers(self, column: int, dtype: Any = np.float32) -> np.ndarray:
+        """A column's values, with NaN for the missing ones."""
+        cells = self.columns[column]
+        kind = pa.from_numpy_dtype(dtype)
+        if self.decimal != "comma":
+            try:
+                return np.asarray(cells.cast(kind))
+            except pa.ArrowInvalid:
+                pass
+        cells = self._plain_spelling(pc.utf8_lower(cells), column)
+        is_valid = pc.match_substring_regex(cells, rf"^({layout.NUMBER}|[-+]?inf(inity)?)$")
+        is_valid = pc.and_not(is_valid, pc.match_substring(cells, ","))
+        is_bad = pc.invert(pc.or_(is_valid, pc.is_in(cells, pa.array(MISSING))))
+        if (row := pc.index(is_bad, True).as_py()) >= 0:
+            raise InputError(
+                f"{self.source.path}: {self.columns[column][row].as_py()[:40]!r} in column "
+                f"{self.title(column)}, data row {row + 1}, is not a number. Correct that cell."
+            )
+        return np.asarray(pc.if_else(is_valid, cells, "nan").cast(kind))
+
+    def _plain_spelling(self, cells: Column, column: int) -> Column:
+        """Numbers as Python writes them, from the ways that spreadsheets do."""
+        decimal = self.decimal
+        if decimal is None and _any_match(cells, r"^[-+]?\d+(,\d{3})+$"):
+            raise self.source.ambiguous(
+                f"the commas in column {self.title(column)} may mark decimals or thousands",
+                "decimal=comma",
+                "decimal=point",
+            )
+        if decimal is None and _any_match(cells, f"^({_DECIMAL_COMMA})$"):
+            decimal = "comma"
+        group, point = (r"\.", ",") if decimal == "comma" else (",", r"\.")
+        group = f"[{group} '\xa0\u202f]"
+        cells = pc.replace_substring(cells, "−", "-")
+        pattern = rf"^[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+({point}\d*)?$"
+        is_grouped = pc.match_substring_regex(cells, pattern)
+        cells = pc.if_else(is_grouped, pc.replace_substring_regex(cells, group, ""), cells)
+        if decimal == "comma":
+            cells = pc.replace_substring(cells, ",", ".")
+        for word, digit in (("true", "1"), ("false", "0")):
+            cells = pc.if_else(pc.equal(cells, word), digit, cells)
+        return cells
+
+
+def _any_match(cells: Column, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
+
+
+def read_table(
+    source: Source,
+    content: bytes,
+    options: TableOptions,
+    is_header: Callable[[list[str]], bool] = lambda row: False,
+) -> Table:
+    """The rows from the header or the first data on. The caller decides which of the two that is.
+
+    `is_header` recognises a header, so that whatever stands above it is known to be a title.
+    """
+    content = as_utf8(content, source.path, options.encoding)
+    delimiter = layout.DELIMITERS.get(options.delimiter or "")
+    if hint := re.match(rb'"?sep=([,;|\t])"?[\r\n]+', content):  # Excel's own first line
+        content, delimiter = content[hint.end() :], hint[1].decode()
+    content, comments = layout.take_comments(content, options.comments is not False)
+    delimiter = delimiter or layout.guess_delimiter(content)
+    rows = layout.sample_rows(content, delimiter)
+    if not rows:
+        if comments:
+            raise source.ambiguous("it holds only comments. If they are data", "comments=false")
+        raise InputError(f"{source.path} holds no rows. Save or copy it again.")
+    content = layout.strip_padding(content, delimiter)
+    titles = _count_titles(rows, is_header)
+    notes = ()
+    if titles:
+        content = content[_offset_of_row(content, delimiter, titles) :]
+        title = delimiter.join(rows[0]).strip(delimiter)[:60]
+        notes = (f"Skipped {title!r}, as a title above the table in {source.path.name}.",)
+        rows = rows[titles:]
+    width = len(rows[0]) if is_header(rows[0]) else layout.usual_width(rows)
+    check_limit("columns", width)
+    columns, has_short_rows = _parse(content, delimiter, width, source)
+    has_quotes = b'"' in content
+    if not has_quotes and delimiter != " " and not _is_free_of_blanks(content, delimiter):
+        columns = [pc.utf8_trim_whitespace(column) for column in columns]
+    decimal = options.decimal or _guess_decimal(rows, delimiter)
+    table = Table(source, columns, delimiter, decimal, comments, has_quotes, has_short_rows, notes)
+    # In a single column an empty cell is a missing value, and holds a node's place.
+    return table.without_rows([""] * width) if width > 1 else table
+
+
+def _is_free_of_blanks(content: bytes, delimiter: str) -> bool:
+    return not any(byte in content for byte in b" \t\xa0".replace(delimiter.encode(), b""))
+
+
+def _count_titles(rows: list[list[str]], is_header: Callable[[list[str]], bool]) -> int:
+    width = layout.usual_width(rows)
+    for number, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        if is_header(row) and len(row) >= min(width, 2):
+            return number
+        if is_number(row[0]):
+            break
+    for number, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        filled = [cell for cell in row if cell.strip()]
+        is_lone = len(filled) == 1 < width
+        is_prose = len(filled) > width and not is_number(filled[-1])
+        if is_number(row[0]) or not (is_lone or is_prose):
+            return number
+    return 0
+
+
+def _offset_of_row(content: bytes, delimiter: str, row: int) -> int:
+    """Where the text goes on after the first `row` rows that hold anything."""
+    stream = io.StringIO(layout.sample_lines(content), newline="")
+    reader = csv.reader(stream, delimiter=delimiter)
+    while row:
+        row -= any(cell.strip() for cell in next(reader))
+    return len(stream.getvalue()[: stream.tell()].encode())
+
+
+def _guess_decimal(rows: list[list[str]], delimiter: str) -> str | None:
+    cells = [cell.strip() for row in rows for cell in row if "," in cell]
+    pattern = layout.NUMBER if delimiter == ";" else _DECIMAL_COMMA
+    if any(re.fullmatch(f"{pattern}|{_DECIMAL_COMMA}", cell) for cell in cells):
+        return "comma"
+    return "point" if any(re.fullmatch(r"[-+]?[\d,]+\.\d+", cell) for cell in cells) else None
+
+
+def _parse(content: bytes, delimiter: str, width: int, source: Source) -> tuple[list[Column], bool]:
+    names = [str(column) for column in range(width)]
+
+    def parse(content: bytes) -> list[Column]:
+        return list(
+            pyarrow.csv.read_csv(
+                pa.BufferReader(content),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, block_size=2**23, use_threads=len(content) > 2**24
+                ),
+                pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=b'"' in content),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                ),
+            ).columns
+        )
+
+    # Arrow would take all that follows an unclosed quote as one cell.
+    if b'"' not in content or content.count(b'"') % 2 == 0:
+        try:
+            return parse(content if content[-1] in b"\r\n" else content + b"\n"), False
+        except pa.ArrowInvalid:
+            pass
+    content, has_short_rows = _square_up(content.decode(), delimiter, width, source)
+    return parse(content), has_short_rows
+
+
+def _square_up(text: str, delimiter: str, width: int, source: Source) -> tuple[bytes, bool]:
+    """Give every row `width` cells, where that loses nothing: Arrow takes no other."""
+    squared = io.StringIO()
+    writer = csv.writer(squared, delimiter=delimiter)
+    has_short_rows = is_short = False
+    for row in layout.split_rows(text, delimiter, strict=True):
+        if not any(cell.strip() for cell in row):
+            continue
+        if any(cell.strip() for cell in row[width:]):
+            raise InputError(
+                f"{source.path}: the row {delimiter.join(row)[:60]!r} has {len(row)} cells, and "
+                f"the others have {width}. Correct it, and quote names that hold {delimiter!r}."
+            )
+        is_short = len(row) < width
+        has_short_rows |= is_short
+        writer.writerow((row + [""] * width)[:width])
+    if is_short and text[-1] not in "\r\n":
+        raise InputError(f"{source.path} ends in the middle of a row. Copy the whole file again.")
+    return squared.getvalue().encode(), has_short_rows
+
+
+def read_matrix(source: Source, content: bytes, dtype: Any) -> np.ndarray:
+    """A table of numbers alone, as dataset folders hold them."""
+    table = read_table(source, content, TableOptions(delimiter="comma", decimal="point"))
+    if table.has_short_rows or table.notes:
+        raise InputError(f"{source.path} has rows of different lengths. Copy the whole file again.")
+    return np.stack([table.numbers(column, dtype) for column in range(len(table.columns))], axis=1)

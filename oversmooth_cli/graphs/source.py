@@ -1,0 +1,51 @@
+"""The `FILE:key=value,...` form, which gives a file's reader its options."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from os.path import exists, expanduser
+from pathlib import Path
+from typing import Self, TypeVar
+
+from oversmooth_cli.errors import InputError
+from oversmooth_cli.registry import parse_spec, typed_options
+
+Options = TypeVar("Options")
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    given: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, text: str | Path) -> Self:
+        """A path that exists is taken whole, whatever colons it holds."""
+        whole = expanduser(text)  # noqa: PTH111 - Path's methods raise on odd names
+        head, colon, tail = whole.rpartition(":")
+        if colon and "=" in tail and not exists(whole):  # noqa: PTH110
+            return cls(Path(head), parse_spec(f"{Path(head).name.replace(':', '')}:{tail}")[1])
+        return cls(Path(whole))
+
+    def options(self, kind: Callable[..., Options]) -> Options:
+        return kind(**typed_options(self.path.name, self.given, kind))
+
+    def spelled(self, options: str) -> str:
+        """What to type in order to add `options`."""
+        added = parse_spec(f":{options}")[1]
+        listing = ",".join(f"{key}={value}" for key, value in {**self.given, **added}.items())
+        return f"{self.path}:{listing}"
+
+    def ambiguous(self, cause: str, *choices: str) -> InputError:
+        remedy = " or ".join(self.spelled(choice) for choice in choices)
+        return InputError(f"{self.path}: {cause}. Write {remedy}")
+
+
+def input_paths(text: str | Path) -> list[Path]:
+    """The files that a `--graph`, `--features`, `--labels` or `--split` value may read."""
+    path = Source.parse(text).path
+    if not exists(path):  # noqa: PTH110
+        return []
+    if not path.is_dir():
+        return [path]
+    patterns = ("*_*.txt", "*.csv.gz", "raw/*", "split/*/*")
+    return [file for pattern in patterns for file in path.glob(pattern)]
