@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -13,6 +13,21 @@ from oversmooth_cli.registry import Bounds, PositiveCount
 
 MOST_LABELLINGS = 1000
 MOST_FEATURE_BYTES = 2**32
+
+# The authors count patience in rounds of 100 epochs: 20 to stop, and 10 to halve the rate.
+SETUP: dict[str, Any] = {
+    "width": 32,
+    "act": "relu",
+    "residual": True,
+    "norm": "layernorm",
+    "norm_last": True,
+    "lr": 0.001,
+    "weight_decay": 0.0,
+    "select": "train",
+    "epochs": 50_000,
+    "patience": 2000,
+    "lr_patience": 1000,
+}
 
 
 def generate(
@@ -51,7 +66,7 @@ def generate(
         splits=(Split(np.sort(train), np.sort(validation), np.sort(test)),),
         graph_index=np.repeat(tree, size),
         is_root=np.tile(node == 0, count),
-        setup={"depth": radius + 1, "width": 32},
+        setup=SETUP | {"depth": radius + 1, "batch_size": 64 if radius <= 3 else 1024},
     )
 
 
