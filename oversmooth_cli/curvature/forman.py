@@ -4,9 +4,10 @@ An edge costs the paths of length two from its smaller end. Memory is linear in 
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from oversmooth_cli.curvature.rows import (
     Rows,
@@ -47,15 +48,13 @@ def balanced_forman(adjacency: Adjacency) -> np.ndarray:
     )
 
 
-@inner_kernel
-def forman_formula(one: int, other: int, triangles: int, on_squares: int, gamma: int) -> float:
-    """From the ends' degrees. With one division, curvatures that are equal compare equal."""
-    small, large = float(min(one, other)), float(max(one, other))
-    if small == 1:
-        return 0.0
-    most = max(gamma, 1)
+@register_jitable
+def forman_formula(one: Any, other: Any, triangles: Any, on_squares: Any, gamma: Any) -> Any:
+    """From the ends' degrees, as numbers or arrays. One division keeps equal curvatures equal."""
+    small, large = 1.0 * np.minimum(one, other), 1.0 * np.maximum(one, other)
+    most = np.maximum(gamma, 1)
     cycles = (2 * (small + large - small * large) + triangles * (2 * small + large)) * most
-    return (cycles + on_squares * small) / (small * large * most)
+    return (small > 1) * (cycles + on_squares * small) / (small * large * most)
 
 
 @inner_kernel

@@ -65,6 +65,10 @@ def larger_end_first(adjacency: Adjacency, edges: np.ndarray) -> tuple[np.ndarra
     return owners, u + v - owners
 
 
+def thread_count() -> int:
+    return int(numba.get_num_threads())
+
+
 def map_edges(
     title: str,
     adjacency: Adjacency,
@@ -93,7 +97,7 @@ def map_edges(
 
     size = len(order) // int(np.clip(work // WORK_PER_CHUNK, 1, MOST_CHUNKS)) + 1
     chunks = [slice(first, first + size) for first in range(0, len(order), size)]
-    threads = min(numba.get_num_threads(), len(chunks)) if len(chunks) > 1 else 1
+    threads = min(thread_count(), len(chunks)) if len(chunks) > 1 else 1
     with progress(title, len(order)) as advance, ThreadPoolExecutor(threads) as pool:
         for done in (pool.map if threads > 1 else map)(fill_chunk, chunks):
             advance(done)

@@ -1,5 +1,6 @@
 """What the methods share: budgets, and putting a new set of edges back into a Graph."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +22,18 @@ def regions(graph: Graph, keep_components: bool) -> np.ndarray:
 def members(labels: np.ndarray) -> list[np.ndarray]:
     """The ascending positions of label 0, of label 1, and so on."""
     return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+
+
+def parts(adjacency: Adjacency, labels: np.ndarray) -> Iterator[tuple[np.ndarray, Adjacency]]:
+    """The nodes and the subgraph of each label that has edges. No edge may join two labels."""
+    local = np.empty(adjacency.num_nodes, np.int32)
+    for nodes in members(labels):
+        degree = adjacency.degree[nodes]
+        if degree.any():
+            local[nodes] = np.arange(len(nodes))
+            indptr = np.concatenate([[0], np.cumsum(degree)])
+            slots = np.repeat(adjacency.indptr[nodes] - indptr[:-1], degree) + np.arange(indptr[-1])
+            yield nodes, Adjacency(indptr, local[adjacency.indices[slots]])
 
 
 def budgets(graph: Graph, asked: int | None) -> np.ndarray:
