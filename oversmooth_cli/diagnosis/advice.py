@@ -13,7 +13,7 @@ _NORMALISED_SKIP = "--model gcn --residual --norm layernorm"
 
 # For each code: the hint, the options of `osm train`, and those of `osm synthetic`.
 _REMEDIES = {
-    "oversmoothing": (f"In each step, {_INITIAL_RESIDUAL}.", "--model gcnii", "--operator taubin"),
+    "oversmoothing": (f"In each step, {_INITIAL_RESIDUAL}.", "--model gcnii", "--model gcnii"),
     "rank-collapse": (
         f"In each step, {_SKIP}, or {_INITIAL_RESIDUAL}.",
         "--model gcnii",
@@ -63,8 +63,9 @@ class Adviser:
         if shallower is not None:
             hint += f" Or use fewer layers: the labels are easiest to read at layer {shallower}."
         words = ["osm", "train" if self.trainable else "synthetic"]
-        for name in (*_GRAPH_OPTIONS, *(["split"] if self.trainable else [])):
-            if self.settings.get("graph") and self.settings.get(name):
+        kept = (*_GRAPH_OPTIONS, *(["split"] if self.trainable else ["weights"]))
+        for name in kept if self.settings.get("graph") else ():
+            if self.settings.get(name):
                 words += [f"--{name.replace('_', '-')}", str(self.settings[name])]
         options = to_train if self.trainable else untrained
-        return f"{hint} Try: {shlex.join(words)} {options} --depth {depth}"
+        return f"{hint} Try `{shlex.join(words)} {options} --depth {depth}`."

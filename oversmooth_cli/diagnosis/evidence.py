@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.metrics import METRICS
 from oversmooth_cli.metrics.evaluate import estimate
+from oversmooth_cli.metrics.probe import LabelProbe, pool
 from oversmooth_cli.metrics.state import State
+from oversmooth_cli.metrics.topology import Topology
 
 _ERANK = METRICS.get("erank")
 
@@ -48,7 +51,6 @@ class Evidence:
     nodes: int = 0
     graphs: int = 1
     components: int = 1
-    classes: int = 0
     node_type: str | None = None
     chance: float = math.nan
     score_error: float = math.nan
@@ -63,29 +65,62 @@ class Evidence:
         return [reading for reading in self.readings if reading.layer > 0]
 
 
-def signals(state: State, *, with_rank: bool = True) -> dict[str, np.ndarray]:
-    """The fields of `Reading` that each graph of a state has by itself."""
-    topology = state.topology
-    has_edges = topology.adjacency.degree > 0
+def start_evidence(
+    graph: Graph, probe: LabelProbe | None, node_type: str | None = None
+) -> Evidence:
+    topology = Topology.of(graph)
+    return Evidence(
+        nodes=graph.num_nodes,
+        graphs=topology.num_graphs,
+        components=len(topology.components.starts) - 1,
+        node_type=node_type,
+        chance=probe.chance if probe else math.nan,
+        score_error=probe.error if probe else math.nan,
+    )
+
+
+def signals(state: State, graph: Graph, *, with_rank: bool = True) -> dict[str, np.ndarray]:
+    """The measured fields of `Reading`, for each copy of `graph` that the state holds."""
+    copies = state.topology.copies
     with np.errstate(all="ignore"):
-        mean_square = state.square_norm / (topology.sizes * state.x.shape[1])
-        log_scale = np.log10(mean_square) / 2 + math.log10(2) * (state.exponent + state.carried)
-        if has_edges.any():
-            # An isolated node is an eigenvector by itself, and must not count as smoothed.
-            norm = np.sqrt(topology.graph_sums(state.row_squares * has_edges))
-            off_dad, off_da = (state.subspace_distance(name).value / norm for name in ("dad", "da"))
-        else:
-            off_dad = off_da = state.spread("da").value / np.sqrt(state.square_norm)
-    found = {"log_scale": log_scale, "off_dad": off_dad, "off_da": off_da}
-    return found | ({"erank": estimate(_ERANK, state).value} if with_rank else {})
+        shares = dict(zip(("off_dad", "off_da"), _off_subspace(state), strict=True))
+        if with_rank:
+            shares["erank"] = estimate(_ERANK, state).value
+        found = {name: _defined_mean(values.reshape(copies, -1)) for name, values in shares.items()}
+        found["log_scale"] = _log_scale(state)
+        if with_rank and state.topology.num_graphs > copies:
+            pooled = _pooled(state, graph)
+            found["pooled_spread"] = _off_subspace(pooled)[1]
+            found["pooled_erank"] = estimate(_ERANK, pooled).value
+    finite = state.finite.reshape(copies, -1).all(axis=1)
+    found = {name: np.where(finite, values, np.nan) for name, values in found.items()}
+    return found | {"finite": finite, "probe_score": state.probe_scores}
 
 
-def mean_over_graphs(name: str, values: np.ndarray) -> np.ndarray:
-    """Along the last axis, leaving out graphs where the signal is undefined."""
-    if name == "log_scale":
-        # A graph whose state is all zero must not make the whole dataset's scale zero.
-        total = np.logaddexp.reduce(values * math.log(10), axis=-1) / math.log(10)
-        return np.asarray(total - math.log10(values.shape[-1]))
+def _off_subspace(state: State) -> list[np.ndarray]:
+    has_edges = state.topology.adjacency.degree > 0
+    if not has_edges.any():
+        return [state.spread("da").value / np.sqrt(state.square_norm)] * 2
+    # An isolated node is an eigenvector by itself, and must not count as smoothed.
+    norm = np.sqrt(state.topology.graph_sums(state.row_squares * has_edges))
+    return [state.subspace_distance(operator).value / norm for operator in ("dad", "da")]
+
+
+def _log_scale(state: State) -> np.ndarray:
+    copies = state.topology.copies
+    log_squares = np.log2(state.square_norm) + 2 * (state.exponent + state.carried)
+    total = np.logaddexp2.reduce(log_squares.reshape(copies, -1), axis=1)
+    return np.asarray((total - math.log2(state.x.size / copies)) / 2 * math.log10(2))
+
+
+def _pooled(state: State, graph: Graph) -> State:
+    """A state with a row for each graph, and no edges."""
+    copies = state.topology.copies
+    rows = np.concatenate([pool(graph, part) for part in np.split(state.x, copies)])
+    apart = Graph(graph.num_graphs, np.empty((2, 0), dtype=np.int64))
+    return State(rows, Topology.of(apart).repeated(copies))
+
+
+def _defined_mean(values: np.ndarray) -> np.ndarray:
     defined = ~np.isnan(values)
-    with np.errstate(invalid="ignore"):
-        return np.asarray(np.sum(values, axis=-1, where=defined) / defined.sum(axis=-1))
+    return np.asarray(values.sum(axis=1, where=defined) / defined.sum(axis=1))

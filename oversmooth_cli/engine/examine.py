@@ -1,6 +1,5 @@
 """Run a network once, measure each layer's state as it arises, and diagnose what is seen."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,7 @@ from oversmooth_cli.diagnosis.advice import Adviser
 from oversmooth_cli.diagnosis.diagnose import diagnose, needs_explaining
 from oversmooth_cli.diagnosis.evidence import Evidence
 from oversmooth_cli.diagnosis.pictures import Album, metric_figure
-from oversmooth_cli.engine.examine_checks import feature_effects, gradient_norms
+from oversmooth_cli.engine.examine_checks import run_checks
 from oversmooth_cli.engine.examine_track import Track
 from oversmooth_cli.engine.subject import LayerState, Subject
 from oversmooth_cli.errors import InputError
@@ -22,8 +21,6 @@ from oversmooth_cli.metrics.metric import Metric
 from oversmooth_cli.progress import progress
 from oversmooth_cli.report import Finding, Row, Table
 
-# A backward pass keeps about a message an arc for every layer. Past this it is left out.
-MAX_BACKWARD_BYTES = 2 * 2**30
 SHOWN_DEFAULTS = ("norm", "dirichlet_norm", "mu_norm", "erank", "probe_score")
 
 
@@ -87,7 +84,8 @@ def examine(
     scores = {} if replays else _merged(track.score_output(output) for track in judged)
     notes = list(_assumptions(subject, judged, chosen))
     if not replays and (thorough or any(needs_explaining(track.evidence) for track in judged)):
-        notes += _run_checks(subject, judged, output, seed)
+        sketches = {place: rows for track in judged for place, rows in track.sketches.items()}
+        notes += run_checks(subject, [track.evidence for track in judged], sketches, output, seed)
 
     settings = settings or {}
     adviser = Adviser(settings, bool(settings.get("graph")) and judged[0].probe is not None)
@@ -132,32 +130,6 @@ def _assumptions(
             "There is no split, so the probe holds out a random third of the labels. "
             "Scores are too high if the model was trained on those."
         )
-
-
-def _run_checks(subject: Subject, tracks: list[Track], output: Any, seed: int) -> list[str]:
-    sketches = {
-        (track.node_type, layer): rows for track in tracks for layer, rows in track.sketches.items()
-    }
-    effects, output_effect = feature_effects(subject, sketches, output)
-    widths = sum(reading.width for reading in tracks[0].evidence.hidden)
-    graph = subject.graph
-    gradients, notes = {}, []
-    if 4 * widths * (graph.edge_index.shape[1] + 4 * graph.num_nodes) > MAX_BACKWARD_BYTES:
-        notes.append("Gradients were not checked: a backward pass on this graph is too large.")
-    else:
-        try:
-            gradients = gradient_norms(subject, seed)
-        except RuntimeError as error:
-            # A model written only for inference may change in place what autograd needs.
-            notes.append(f"Gradients were not checked: {str(error).splitlines()[0]}")
-    for track in tracks:
-        track.evidence.output_effect = output_effect
-        places = [(track.node_type, reading.layer) for reading in track.evidence.hidden]
-        at_last = gradients.get(places[-1], math.nan) if places else math.nan
-        for place, reading in zip(places, track.evidence.hidden, strict=True):
-            reading.feature_effect = effects.get(place, math.nan)
-            reading.gradient = gradients.get(place, math.nan) / (at_last or math.nan)
-    return notes
 
 
 def _figures(tracks: list[Track], metrics: Mapping[str, Metric]) -> list[Figure]:

@@ -8,14 +8,47 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from oversmooth_cli.diagnosis.evidence import Evidence
 from oversmooth_cli.diagnosis.pictures import sample_rows
 from oversmooth_cli.engine.subject import LayerState, Subject
 from oversmooth_cli.metrics.state import to_matrix
 
 SKETCH_ROWS = 256
+# A backward pass keeps about a message an arc for every layer. Past this it is left out.
+MAX_BACKWARD_BYTES = 2 * 2**30
 
 # A node type and a layer.
 Place = tuple[str | None, int]
+
+
+def run_checks(
+    subject: Subject,
+    evidences: list[Evidence],
+    sketches: Mapping[Place, np.ndarray],
+    output: Any,
+    seed: int,
+) -> list[str]:
+    """Add what the checks find to the evidence of each node type, and return any notes."""
+    effects, output_effect = _feature_effects(subject, sketches, output)
+    widths = sum(reading.width for reading in evidences[0].hidden)
+    graph = subject.graph
+    gradients, notes = {}, []
+    if 4 * widths * (graph.edge_index.shape[1] + 4 * graph.num_nodes) > MAX_BACKWARD_BYTES:
+        notes.append("Gradients were not checked: a backward pass on this graph is too large.")
+    else:
+        try:
+            gradients = _gradient_norms(subject, seed)
+        except RuntimeError as error:
+            # A model written only for inference may change in place what autograd needs.
+            notes.append(f"Gradients were not checked: {str(error).splitlines()[0]}")
+    for evidence in evidences:
+        evidence.output_effect = output_effect
+        at_last = gradients.get((evidence.node_type, evidence.readings[-1].layer), math.nan)
+        for reading in evidence.hidden:
+            place = evidence.node_type, reading.layer
+            reading.feature_effect = effects.get(place, math.nan)
+            reading.gradient = gradients.get(place, math.nan) / (at_last or math.nan)
+    return notes
 
 
 def sketch(values: Any) -> np.ndarray:
@@ -24,7 +57,7 @@ def sketch(values: Any) -> np.ndarray:
     return x[sample_rows(len(x), SKETCH_ROWS)]
 
 
-def relative_change(first: np.ndarray, second: np.ndarray) -> float:
+def _relative_change(first: np.ndarray, second: np.ndarray) -> float:
     if first.shape != second.shape or not np.isfinite(second).all():
         return math.nan
     peak = max(np.abs(first).max(), np.abs(second).max())
@@ -34,7 +67,7 @@ def relative_change(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.linalg.norm(first - second) / max(map(np.linalg.norm, (first, second))))
 
 
-def feature_effects(
+def _feature_effects(
     subject: Subject, sketches: Mapping[Place, np.ndarray], output: Any
 ) -> tuple[dict[Place, float], float]:
     """How much each sketched state, and the output, change when the features are zero."""
@@ -43,7 +76,7 @@ def feature_effects(
     def compare(state: LayerState) -> None:
         place = state.node_type, state.layer
         if place in sketches:
-            effects[place] = relative_change(sketches[place], sketch(state.values))
+            effects[place] = _relative_change(sketches[place], sketch(state.values))
 
     features: Any = subject.features
     if isinstance(features, Mapping):
@@ -55,10 +88,10 @@ def feature_effects(
     if not _tensors(output) or not _tensors(zeroed):
         return effects, math.nan
     flat = (torch.cat([each.flatten() for each in _tensors(run)]) for run in (output, zeroed))
-    return effects, relative_change(*(to_matrix(each)[0] for each in flat))
+    return effects, _relative_change(*(to_matrix(each)[0] for each in flat))
 
 
-def gradient_norms(subject: Subject, seed: int) -> dict[Place, float]:
+def _gradient_norms(subject: Subject, seed: int) -> dict[Place, float]:
     """The norm at each hidden state of the gradient of a random projection of the output."""
     states: dict[Place, Tensor] = {}
 

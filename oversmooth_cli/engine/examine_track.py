@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from oversmooth_cli.diagnosis.evidence import Evidence, Reading, mean_over_graphs, signals
+from oversmooth_cli.diagnosis.evidence import Evidence, Reading, signals, start_evidence
 from oversmooth_cli.diagnosis.pictures import Album
-from oversmooth_cli.engine.examine_checks import sketch
+from oversmooth_cli.engine.examine_checks import Place, sketch
 from oversmooth_cli.engine.subject import LayerState
 from oversmooth_cli.graphs.graph import UNLABELLED, Graph, Split
 from oversmooth_cli.metrics.evaluate import measure_state
 from oversmooth_cli.metrics.metric import Metric
-from oversmooth_cli.metrics.probe import LabelProbe, pool, usable_labels
+from oversmooth_cli.metrics.probe import LabelProbe, usable_labels
 from oversmooth_cli.metrics.scores import score
 from oversmooth_cli.metrics.state import State, to_matrix
 from oversmooth_cli.metrics.topology import Topology
@@ -35,7 +35,7 @@ class Track:
     brief: bool = False
     rows: list[Row] = field(default_factory=list, init=False)
     last_hidden: Row = field(default_factory=dict, init=False)
-    sketches: dict[int, np.ndarray] = field(default_factory=dict, init=False)
+    sketches: dict[Place, np.ndarray] = field(default_factory=dict, init=False)
 
     @cached_property
     def topology(self) -> Topology:
@@ -47,15 +47,7 @@ class Track:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence(
-            nodes=self.graph.num_nodes,
-            graphs=self.topology.num_graphs,
-            components=len(self.topology.components.starts) - 1,
-            classes=self.graph.num_classes,
-            node_type=self.node_type,
-            chance=self.probe.chance if self.probe else math.nan,
-            score_error=self.probe.error if self.probe else math.nan,
-        )
+        return start_evidence(self.graph, self.probe, self.node_type)
 
     def add(self, layer: LayerState) -> None:
         state = State.of(
@@ -75,28 +67,14 @@ class Track:
         self.last_hidden = values
         self.evidence.readings.append(self._read(layer.layer, state))
         if layer.layer > 0:
-            self.sketches[layer.layer] = sketch(state.x)
+            self.sketches[self.node_type, layer.layer] = sketch(state.x)
         if self.album is not None:
             self.album.add(layer.layer, state)
 
     def _read(self, layer: int, state: State) -> Reading:
-        if not state.finite.all():
-            return Reading(layer, state.x.shape[1], finite=False)
         # No finding reads the input's rank, which costs more than all the hidden layers'.
-        found = {
-            name: float(mean_over_graphs(name, values))
-            for name, values in signals(state, with_rank=layer > 0).items()
-        }
-        if self.topology.num_graphs > 1 and layer > 0:
-            pooled = signals(State.of(pool(self.graph, state.x), self._pooled_topology))
-            found["pooled_spread"], found["pooled_erank"] = (
-                float(pooled[name][0]) for name in ("off_da", "erank")
-            )
-        return Reading(layer, state.x.shape[1], True, probe_score=state.probe_score, **found)
-
-    @cached_property
-    def _pooled_topology(self) -> Topology:
-        return Topology.of(Graph(self.graph.num_graphs, np.empty((2, 0), dtype=np.int64)))
+        found = signals(state, self.graph, with_rank=layer > 0)
+        return Reading(layer, state.x.shape[1], **{key: one.item() for key, one in found.items()})
 
     def score_output(self, output: Any) -> Row:
         """The model's own scores, if its output is a logit for each class of each labelled item."""

@@ -1,7 +1,7 @@
 """The kinds of network that the one training loop can train."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -102,6 +102,29 @@ class NetworkLearner(Learner):
         return lambda topology: self.model.forward(features, topology)
 
 
+class TunedLearner(NetworkLearner):
+    """A built-in network on the CPU's tuned kernels."""
+
+    def __init__(
+        self, network: Network, graph: Graph, settings: TrainSettings, device: torch.device
+    ) -> None:
+        from oversmooth_cli.models.tuned.network import TunedNetwork
+
+        super().__init__(network, graph, settings, device)
+        groups, self._decays = zip(*(g for g in super().groups() if g[0]), strict=True)
+        self._tuned = TunedNetwork(network, list(groups), self.random)
+
+    def groups(self) -> list[tuple[list[Tensor], float]]:
+        return [([flat], decay) for flat, decay in zip(self._tuned.flats, self._decays, strict=True)]
+
+    def subject(self) -> Subject:
+        return NetworkSubject(self._tuned.release(), self.graph)
+
+    def _runner(self, graph: Graph) -> Callable[[Topology], Tensor]:
+        assert graph.features is not None
+        return partial(self._tuned, self._tuned.prepare(graph.features))
+
+
 class HeadLearner(NetworkLearner):
     """A network with nothing to learn before its head, such as SGC: the steps run only once."""
 
@@ -124,9 +147,14 @@ class HeadLearner(NetworkLearner):
 
 
 def new_learner(graph: Graph, settings: TrainSettings, device: torch.device) -> Learner:
+    if settings.is_user_model:
+        from oversmooth_cli.engine.user_learner import UserLearner
+
+        return UserLearner(graph, settings, device)
     assert graph.features is not None
     network = Network(settings, graph.features.shape[1], graph.num_classes)
     only_head = all(name.startswith("head.") for name, _ in network.named_parameters())
     if only_head and not settings.drop_edge:
         return HeadLearner(network, graph, settings, device)
-    return NetworkLearner(network, graph, settings, device)
+    kind = TunedLearner if device.type == "cpu" and network.uses_only_ops else NetworkLearner
+    return kind(network, graph, settings, device)

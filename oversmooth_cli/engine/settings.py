@@ -11,6 +11,8 @@ from oversmooth_cli.registry import Bounds, Count, NonNegative, PositiveCount
 class TrainSettings(Architecture):
     # `key=value` arguments for a user's model, which `model` names as `file.py:NAME`.
     model_args: tuple[str, ...] = ()
+    # Which of `depth` and `width` its constructor is given. No other architecture field reaches it.
+    model_sizes: tuple[str, ...] = ()
     epochs: PositiveCount = 200
     lr: Annotated[float, Bounds(1e-12)] = 0.01
     weight_decay: NonNegative = 5e-4

@@ -111,9 +111,12 @@ def _reproducible(seed: int, device: torch.device) -> Iterator[None]:
         if on_gpu and not was_deterministic:
             # A GPU's scattered sums otherwise add in any order.
             torch.use_deterministic_algorithms(True, warn_only=True)
+        # Weight decay drives a dying network's values below 1e-38, where many CPUs crawl.
+        torch.set_flush_denormal(True)
         try:
             yield
         finally:
+            torch.set_flush_denormal(False)
             if on_gpu and not was_deterministic:
                 torch.use_deterministic_algorithms(False)
 

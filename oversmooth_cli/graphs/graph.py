@@ -55,6 +55,7 @@ class Graph:
     is_virtual: np.ndarray | None = None  # bool [N]: nodes that rewiring added
     alternate_edge_index: np.ndarray | None = None  # the arcs of every second step
     fully_adjacent_last: bool = False  # the last step joins all the nodes of each graph
+    fully_adjacent_by_component: bool = False  # or rather those of each component
     propagates_weights: bool = False  # built-in models use `edge_weight`
 
     @cached_property
@@ -96,7 +97,8 @@ class Graph:
         for number, split in enumerate(self.splits):
             parts |= {f"{part} {number}": items for part, items in vars(split).items()}
         flags = (self.task, self.score, self.fully_adjacent_last, self.propagates_weights)
-        digest = hashlib.sha256(repr((int(self.num_nodes), *flags)).encode())
+        scope = ("by component",) if self.fully_adjacent_by_component else ()
+        digest = hashlib.sha256(repr((int(self.num_nodes), *flags, *scope)).encode())
         for name, array in parts.items():
             if array is not None:
                 digest.update(f"{name}{array.shape}".encode())

@@ -1,10 +1,11 @@
 """Choosing metrics by name, and turning their estimates into a table's values."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,25 +59,49 @@ def estimate(metric: Metric, state: State) -> Estimate:
     return Estimate(np.where(state.finite, value, np.nan), np.where(state.finite, floor, np.nan))
 
 
+class Measured(NamedTuple):
+    """`value` and `floor` times 2 to the `exponent`, which may be past the range of a float."""
+
+    value: np.ndarray
+    floor: np.ndarray
+    exponent: np.ndarray
+
+    def as_floats(self) -> tuple[np.ndarray, np.ndarray]:
+        """The values, and which of them are noise."""
+        with np.errstate(over="ignore"):
+            true = np.ldexp(self.value, self.exponent)
+        return true, (np.abs(self.value) < self.floor) | ((true == 0) & (self.value != 0))
+
+
+def measure(metric: Metric, state: State) -> Measured:
+    """For each copy of the topology, the mean over the graphs that define the metric.
+
+    A copy with any entry that is not finite has no value.
+    """
+    shape = (state.topology.copies, -1)
+    value, floor = (part.reshape(shape) for part in estimate(metric, state))
+    exponent = (metric.degree * (state.exponent + state.carried)).reshape(shape)
+    top = exponent.max(axis=1)
+    defined = ~np.isnan(value) & state.finite.reshape(shape).all(axis=1, keepdims=True)
+    with np.errstate(invalid="ignore"):
+        value, floor = (
+            np.ldexp(part, exponent - top[:, None]).sum(axis=1, where=defined) / defined.sum(axis=1)
+            for part in (value, floor)
+        )
+    return Measured(value, floor, top)
+
+
+def as_cell(value: float, is_noise: bool) -> float | None:
+    if math.isnan(value):
+        return None
+    return Noise(value) if is_noise else value
+
+
 def measure_state(state: State, metrics: Mapping[str, Metric]) -> Row:
-    """Each metric's mean over the graphs that define it. All None if the state is not finite."""
     if not state.finite.all():
         return dict.fromkeys(metrics)
-    return {name: _summarise(metric, state) for name, metric in metrics.items()}
-
-
-def _summarise(metric: Metric, state: State) -> float | None:
-    value, floor = estimate(metric, state)
-    defined = ~np.isnan(value)
-    if not defined.any():
-        return None
-    exponent = (metric.degree * (state.exponent + state.carried))[defined]
-    top = exponent.max()
-    mean, mean_floor = (np.ldexp(part[defined], exponent - top).mean() for part in (value, floor))
-    with np.errstate(over="ignore"):
-        true = float(np.ldexp(mean, top))
-    underflows = true == 0 and mean != 0
-    return Noise(true) if abs(mean) < mean_floor or underflows else true
+    floats = {name: measure(metric, state).as_floats() for name, metric in metrics.items()}
+    return {name: as_cell(value.item(), noise.item()) for name, (value, noise) in floats.items()}
 
 
 def layer_metrics(

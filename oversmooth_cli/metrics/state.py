@@ -107,10 +107,15 @@ class State:
         return self.edge_energy(1 / self.topology.root_degree)
 
     @cached_property
-    def probe_score(self) -> float:
-        if self.probe is None or not self.finite.all():
-            return np.nan
-        return self.probe.score(self.x)
+    def probe_scores(self) -> np.ndarray:
+        """One for each copy of the topology."""
+        copies = self.topology.copies
+        scores = np.full(copies, np.nan)
+        if self.probe is not None:
+            parts = self.x.reshape(copies, -1, self.x.shape[1])
+            for copy in np.flatnonzero(self.finite.reshape(copies, -1).all(axis=1)):
+                scores[copy] = self.probe.score(parts[copy])
+        return scores
 
     def edge_energy(self, factor: np.ndarray | float) -> Estimate:
         """Σ over edges, each once, of ‖f_i X_i − f_j X_j‖²."""

@@ -66,6 +66,10 @@ class Topology:
     def num_graphs(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def copies(self) -> int:
+        return 1 if self.original is None else self.num_graphs // self.original.num_graphs
+
     @cached_property
     def sizes(self) -> np.ndarray:
         return np.diff(self.starts)
@@ -114,7 +118,7 @@ class Topology:
     @cached_property
     def hop_pairs(self) -> list[HopPairs]:
         if self.original is not None:
-            return self.original.hop_pairs * (self.num_graphs // self.original.num_graphs)
+            return self.original.hop_pairs * self.copies
         return [_hop_pairs(matrix) for _, matrix in self._matrices()]
 
     @property

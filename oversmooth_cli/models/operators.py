@@ -46,7 +46,7 @@ class Sparse:
     @cached_property
     def csr32(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         indptr, indices, order = self.by_row
-        return indptr, indices, self.values[order].astype(np.float32, copy=False)
+        return indptr.view(np.uint64), indices, self.values[order].astype(np.float32, copy=False)
 
     @cached_property
     def transposed(self) -> "Sparse":
@@ -98,8 +98,13 @@ class Senders:
         return cls(indptr[:-1], indptr[1:], indices, share)
 
     @cached_property
-    def most(self) -> int:
-        return int((self.stops - self.starts).max(initial=0))
+    def count(self) -> int:
+        return int((self.stops - self.starts).sum())
+
+    @cached_property
+    def ranges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        # Unsigned indices spare the kernels numba's test for negative ones.
+        return self.starts.view(np.uint64), self.stops.view(np.uint64), self.indices
 
     def blocks(self, arcs_at_once: int) -> Iterator[slice]:
         """Runs of nodes that together hear about `arcs_at_once` arcs."""

@@ -136,7 +136,7 @@ class Ops:
         return _by_blocks(contrast_block, senders, x)
 
     def apply(self, function: Callable[..., Tensor], *states: State) -> State:
-        """Any torch function of states and parameters, for what is not listed above."""
+        """Any torch function of states alone, for what is not listed above."""
         return function(*states)
 
 

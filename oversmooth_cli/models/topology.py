@@ -76,20 +76,18 @@ class Wiring:
 
 
 class CompleteWiring(Wiring):
-    """Every node of a graph joined to every other, without listing the pairs."""
+    """Every node joined to every other of its group, without listing the pairs."""
 
-    def __init__(self, graph_starts: np.ndarray) -> None:
-        super().__init__(int(graph_starts[-1]), np.empty((2, 0), np.int64))
-        self.graph_starts = graph_starts
-        sizes = np.diff(graph_starts)
-        self.graph_of = np.repeat(np.arange(len(sizes)), sizes)
-        self.others = sizes[self.graph_of] - 1
+    def __init__(self, group: np.ndarray) -> None:
+        super().__init__(len(group), np.empty((2, 0), np.int64))
+        self.group, self.sizes = group.astype(np.int64), np.bincount(group)
+        self.others = self.sizes[group] - 1
 
     @cached_property
     def senders(self) -> Senders:
-        starts, stops = self.graph_starts[self.graph_of], self.graph_starts[self.graph_of + 1]
-        everyone = np.arange(self.num_nodes, dtype=np.uint32)
-        return Senders(starts, stops, everyone, 1 / np.maximum(self.others, 1))
+        stops = self.sizes.cumsum()[self.group]
+        members = np.argsort(self.group, kind="stable").astype(np.uint32)
+        return Senders(stops - self.others - 1, stops, members, 1 / np.maximum(self.others, 1))
 
     @cached_property
     def senders_and_self(self) -> Senders:
@@ -102,10 +100,10 @@ class CompleteWiring(Wiring):
         else:
             share = ones if kind == "sum" else self.senders.share
             own = np.where((kind == "walk") & (self.others == 0), 0, -share)
-        shape = (self.num_nodes, len(self.graph_starts) - 1)
+        shape = (self.num_nodes, len(self.sizes))
         return Factored(
-            spread=Sparse(nodes, self.graph_of, share, shape),
-            gather=Sparse(self.graph_of, nodes, ones, shape[::-1]),
+            spread=Sparse(nodes, self.group, share, shape),
+            gather=Sparse(self.group, nodes, ones, shape[::-1]),
             own=self._matrix(nodes, nodes, own),
         )
 
@@ -133,7 +131,10 @@ class Topology:
 
     @cached_property
     def _complete(self) -> Wiring:
-        return CompleteWiring(self.graph.graph_starts)
+        graph = self.graph
+        if graph.fully_adjacent_by_component:
+            return CompleteWiring(graph.adjacency.component)
+        return CompleteWiring(np.arange(graph.num_graphs).repeat(np.diff(graph.graph_starts)))
 
     @cached_property
     def sum_pool(self) -> Sparse:

@@ -31,9 +31,16 @@ class Rings:
 
     sources: np.ndarray
     hops: int
+    steps: int
     members: np.ndarray  # int32 [M]: the union of the balls
     distance: np.ndarray  # uint8 [M, LANES]; above `hops` outside the source's own ball
     mass: np.ndarray  # float32 [M, LANES]: (dad^steps)[source, member]; no rows if steps is 0
+
+    def ball(self, lane: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """One source's nodes, with their distances and masses."""
+        rows = np.flatnonzero(self.distance[:, lane] <= self.hops)
+        mass = self.mass[rows, lane] if self.steps else np.zeros(len(rows))
+        return self.members[rows], self.distance[rows, lane], mass
 
 
 def rings_around(adjacency: Adjacency, sources: np.ndarray, hops: int, steps: int = 0) -> Rings:
@@ -42,7 +49,7 @@ def rings_around(adjacency: Adjacency, sources: np.ndarray, hops: int, steps: in
     slot = np.zeros(adjacency.num_nodes, dtype=np.int32)
     sources = np.ascontiguousarray(sources, dtype=np.int64)
     found = _search(adjacency.indptr, adjacency.indices, sources, hops, steps, slot)
-    return Rings(sources, hops, *found)
+    return Rings(sources, hops, steps, *found)
 
 
 def read_rings(

@@ -41,7 +41,7 @@ class ShortcutError(Exception):
 
 
 def jacobian_influence(output: Tensor, features: Tensor, rows: np.ndarray) -> Influence:
-    """Of the `features`, which require gradients, on those `rows` of the `output` made from them."""
+    """Of `features`, which require gradients, on those `rows` of an `output` made from them."""
     output = output.reshape(len(output), -1)
     nothing = Influence(sparse.csr_array((len(rows), len(features))), True)
     if not output.requires_grad:
@@ -123,9 +123,8 @@ class Walk:
         mix = random.standard_normal(seed.base.shape[:2], dtype)
         weights = np.zeros(self.output.shape, dtype)
         np.add.at(weights, seed.row, np.einsum("pc,pcd->pd", mix, seed.base))
-        (true,) = torch.autograd.grad(
-            self.output, self.features, torch.from_numpy(weights).to(self.output), retain_graph=True
-        )
+        mixed = (self.output * torch.from_numpy(weights).to(self.output)).sum()
+        (true,) = torch.autograd.grad(mixed, self.features, retain_graph=True)
         direction = random.standard_normal(self.features.shape[1], dtype)
         expected = np.nan_to_num(as_array(true) @ direction)
         along = reached.unweighted @ (

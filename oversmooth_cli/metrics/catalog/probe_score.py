@@ -6,4 +6,4 @@ from oversmooth_cli.metrics.state import State
 
 @declare(collapsed=None)
 def metric(state: State) -> Estimate:
-    return Estimate(state.probe_score)
+    return Estimate(state.probe_scores.repeat(state.topology.num_graphs // state.topology.copies))

@@ -1,0 +1,68 @@
+"""How kernels are declared, and shared among threads by rows."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from numba.extending import register_jitable
+
+from oversmooth_cli.jit import kernel
+
+# The kernels allocate nothing, so they can do without numba's reference counting.
+row_kernel = kernel(_nrt=False)
+inlined: Any = register_jitable(forceinline=True, error_model="numpy", _nrt=False)
+
+# About 0.1 ms of multiply-adds: less than that is not worth waking a thread for.
+WORK_PER_PIECE = 8_000_000
+MOST_PIECES = 16
+
+
+def over_rows(compute: Callable[..., None], rows: int, work: int, *arguments: Any) -> None:
+    """Run `compute(start, stop, *arguments)` on all rows."""
+    if work < 2 * WORK_PER_PIECE:
+        compute(0, rows, *arguments)
+    else:
+        _in_pieces(lambda _, start, stop: compute(start, stop, *arguments), rows, _pieces(work))
+
+
+def sum_over_rows(
+    compute: Callable[..., None], rows: int, work: int, total: np.ndarray, *arguments: Any
+) -> None:
+    """Run `compute(start, stop, total, *arguments)`, which adds to `total`, on all rows.
+
+    The pieces depend on the work alone, so the sum is the same on any number of threads.
+    """
+    if work < 2 * WORK_PER_PIECE:
+        compute(0, rows, total, *arguments)
+    else:
+        parts = np.zeros((_pieces(work), *total.shape), np.float32)
+        _in_pieces(lambda n, start, stop: compute(start, stop, parts[n], *arguments), rows, len(parts))
+        total += parts.sum(axis=0)
+
+
+def _pieces(work: int) -> int:
+    return min(MOST_PIECES, 1 << (int(work // WORK_PER_PIECE).bit_length() - 1))
+
+
+def _in_pieces(compute: Callable[[int, int, int], None], rows: int, pieces: int) -> None:
+    waiting = iter(range(pieces))
+
+    def work() -> None:
+        for piece in waiting:
+            compute(piece, rows * piece // pieces, rows * (piece + 1) // pieces)
+
+    helpers = [_threads().submit(work) for _ in range(min(torch.get_num_threads(), pieces) - 1)]
+    try:
+        work()
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(MOST_PIECES, initializer=torch.set_flush_denormal, initargs=(True,))
