@@ -28,7 +28,7 @@ def synthetic(
         str | None,
         option(
             metavar="NAME",
-            help="leaky-relu, tanh, relu, ... By default leaky-relu; none for laplacian and taubin.",
+            help="leaky-relu (the default, but for laplacian and taubin), tanh, relu, ...",
             panel=NETWORK,
         ),
     ] = None,

@@ -109,8 +109,10 @@ def _gradient_norms(subject: Subject, seed: int) -> dict[Place, float]:
         if not states or not outputs:
             return {}
         random = torch.Generator().manual_seed(seed)
-        directions = [torch.randn(each.shape, generator=random).to(each) for each in outputs]
-        gradients = torch.autograd.grad(outputs, [*states.values()], directions, allow_unused=True)
+        projection = sum(
+            (each * torch.randn(each.shape, generator=random).to(each)).sum() for each in outputs
+        )
+        gradients = torch.autograd.grad(projection, [*states.values()], allow_unused=True)  # type: ignore[arg-type]
     return {
         place: float(torch.linalg.vector_norm(gradient.cpu(), dtype=torch.float64))
         for place, gradient in zip(states, gradients, strict=True)

@@ -1,6 +1,7 @@
 """An untrained network in float64, whose state may grow or shrink past the range of a float."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -38,7 +39,7 @@ class Untrained:
         seed: int,
         device: torch.device,
     ) -> "Untrained":
-        """Weights are N(0, `weight_std`²), or the identity. The input is the graph's, or N(0, 1)."""
+        """Weights are N(0, `weight_std`²) or the identity; the input, the graph's or N(0, 1)."""
         graph, width = topology.graph, architecture.width
         random = np.random.default_rng(seed)
         features = graph.features
@@ -72,6 +73,9 @@ class Untrained:
     @property
     def operator(self) -> str:
         return self.network.operator
+
+    def parameters(self) -> Iterable[Tensor]:
+        return self.network.parameters()
 
     def run(self, features: Tensor | None = None, observe: Observer | None = None) -> Tensor:
         carried = self.carried = [0]
