@@ -15,10 +15,12 @@ from oversmooth_cli.models.network import step_named
 from oversmooth_cli.registry import PositiveCount, canonical, choose, convert, parse_spec
 from oversmooth_cli.sweep.model_source import ModelSource
 
-SETTINGS = [f.name for f in fields(TrainSettings) if f.name not in ("model", "model_args", "depth")]
+_SET_BY_THE_GRID = ("model", "model_args", "model_sizes", "depth")
+SETTINGS = [f.name for f in fields(TrainSettings) if f.name not in _SET_BY_THE_GRID]
 # A user's model makes these choices in its own code.
 BUILT_IN_ONLY = [
     *(f.name for f in fields(Architecture) if f.name in SETTINGS and f.name != "width"),
+    "drop_edge",
     "step_weight_decay",
 ]
 
@@ -106,11 +108,12 @@ def _spec(name: str, options: Mapping[str, str]) -> str:
 def _users_design(
     spec: str, depth: int | None, given: Mapping[str, Any], args: tuple[str, ...], graph: Graph
 ) -> Design:
-    from oversmooth_cli.engine.foreign.user_model import size_arguments
+    from oversmooth_cli.engine.foreign.user_model import find_constructor
 
-    sizes = size_arguments(spec, args, depth=depth, width=given.get("width"))
+    find_constructor(spec)
+    sizes = tuple(k for k, value in (("depth", depth), ("width", given.get("width"))) if value)
     chosen = {k: v for k, v in {**graph.setup, **given}.items() if k not in BUILT_IN_ONLY}
-    chosen |= {"model": spec, "model_args": (*args, *(f"{k}={v}" for k, v in sizes.items()))}
+    chosen |= {"model": spec, "model_args": args, "model_sizes": sizes}
     settings = TrainSettings(**chosen | ({"depth": depth} if depth else {}))
     return Design(spec, depth, settings, ModelSource.read(spec))
 

@@ -37,7 +37,9 @@ def test_a_sweep_with_no_result_is_an_error(user_model):
 
 def test_an_edited_helper_is_not_served_from_the_folder_or_from_memory(user_model, tmp_path):
     def norm():
-        return train("karate", model=f"{user_model}:Net", epochs=2, run_dir=tmp_path).summary["norm"]
+        return train("karate", model=f"{user_model}:Net", epochs=2, run_dir=tmp_path).summary[
+            "norm"
+        ]
 
     before = norm()
     user_model.with_name("helper.py").write_text("SCALE = 0.001\n")

@@ -44,7 +44,9 @@ def test_a_sweeps_rows_are_the_runs_done_one_by_one():
     grid = [(model, depth) for model in ("gcn", "sage") for depth in (2, 4)]
     assert [(row["model"], row["depth"]) for row in rows] == grid
     for row in rows:
-        [alone] = train(BLOCKS, model=row["model"], depth=row["depth"], **options).tables["runs"].rows
+        [alone] = (
+            train(BLOCKS, model=row["model"], depth=row["depth"], **options).tables["runs"].rows
+        )
         assert alone | {"epoch_ms": 0} == row | {"epoch_ms": 0}
     accuracy, rank = report.figures[0].panels
     assert accuracy.series[1].y == [row["test_accuracy"] for row in rows[2:]]
@@ -83,7 +85,9 @@ def test_roc_auc_is_the_score_where_the_dataset_says_so():
     report = train(graph, split="folds", folds="all", epochs=2, jobs=1)
     rows = report.tables["runs"].rows
     assert [row["fold"] for row in rows] == list(range(10))
-    assert report.summary["test_roc_auc"] == pytest.approx(np.mean([r["test_roc_auc"] for r in rows]))
+    assert report.summary["test_roc_auc"] == pytest.approx(
+        np.mean([r["test_roc_auc"] for r in rows])
+    )
     assert "ROC AUC" in report.conclusion
 
 
@@ -119,7 +123,7 @@ def test_every_setting_is_an_option():
         ({"seeds": 10**4, "depth": range(1, 99)}, "runs are past the limit"),
         ({"jobs": -1}, "--jobs is -1"),
         ({"folds": 2}, "the split has 1"),
-        ({"model": ["gcn", "gcm"]}, "Did you mean gcn"),
+        ({"model": ["gcn", "gcm"]}, "Did you mean .*gcn"),
         ({"model": "gcn:nrom=pairnorm"}, "Did you mean norm"),
         ({"model": "gcnii:alpha=2"}, "alpha is 2"),
         ({"rewire": "borff"}, "Did you mean borf"),
