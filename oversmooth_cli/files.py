@@ -1,10 +1,10 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all, and one message for those that cannot be read."""
 
 import os
 import stat
 import textwrap
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,20 +14,32 @@ from oversmooth_cli.errors import InputError
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Yield a stream whose bytes replace `path` only once the block ends without an error."""
-    target = path.resolve()
-    draft = target.with_name(f".{os.urandom(8).hex()}.part")
     try:
-        with draft.open("xb") as stream:
+        # A device or a pipe has no old content to keep, and must not be replaced by a file.
+        is_special = path.exists() and not path.is_file()
+        with path.open("wb") if is_special else _draft_of(path.resolve()) as stream:
             yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(target)
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise InputError(
             f"Cannot write {path}: {error.strerror or error}. Free some space or name another path."
         ) from error
+
+
+@contextmanager
+def _draft_of(target: Path) -> Iterator[BinaryIO]:
+    draft = target.with_name(f".{os.urandom(8).hex()}.part")
+    try:
+        with draft.open("xb") as stream:
+            with suppress(OSError):  # There is no old file, or its disk has no permissions.
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
     finally:
-        if draft.exists():
+        with suppress(OSError):
             draft.unlink()
 
 

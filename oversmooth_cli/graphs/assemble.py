@@ -1,12 +1,14 @@
 """From the arcs that a source lists to a Graph, with notes on what was changed."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.arcs import arc_keys, arcs_of, check_size, distinct, starts_run
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.graphs.source import Source
@@ -45,6 +47,12 @@ def name_array(names: Iterable[Any]) -> np.ndarray:
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts):
         return np.array(list(map(int, texts)), dtype=np.int64)
     return np.array(texts, dtype=object)
+
+
+def check_distinct(names: Sequence[Any], what: str) -> None:
+    if len(set(names)) < len(names):
+        repeated = Counter(names).most_common(1)[0][0]
+        raise InputError(f"{what} has several nodes called {repeated!r}. Rename them.")
 
 
 def unless_positions(names: np.ndarray) -> np.ndarray | None:

@@ -43,6 +43,9 @@ def _named(rows: Rows, nodes: np.ndarray, may_grow: bool) -> Rows:
             "Check that they belong together, or add a column of node names."
         )
     if numbering is None and is_numbered:
+        if count > 2 * len(nodes) and nodes.max() < count - 1:
+            cause = f"it has {count:,} rows for {len(nodes):,} nodes with edges, so may not belong"
+            raise _ask(rows, cause, "from-0", "from-1")
         if nodes.min() == 0 and nodes.max() < count:
             numbering = "from-0"
         elif nodes.min() > 0 and nodes.max() == count:

@@ -4,6 +4,7 @@ import gzip
 import io
 import lzma
 import zipfile
+from itertools import pairwise
 
 import networkx as nx
 import numpy as np
@@ -73,7 +74,9 @@ FORMS = {
     "bare cr": rows("{u},{v}\r", top="# note\rsource,target\r"),
     "comments": rows("{u},{v} # why\n# 8,9\n%9,9\n", top="// top\n"),
     "joined files": rows("source,target\n{u},{v}\n"),
-    "snap": rows("{u}\t{v}\n", top="# Undirected graph\n# Nodes: 6 Edges: 7\n# FromNodeId\tToNodeId\n"),
+    "snap": rows(
+        "{u}\t{v}\n", top="# Undirected graph\n# Nodes: 6 Edges: 7\n# FromNodeId\tToNodeId\n"
+    ),
     "header in a comment": rows("{i} {u} {v}\n", top="# id source target\n"),
     "konect": rows("{u} {v} \n", top="% sym unweighted\n% 7 6 6\n"),
     "networkx": rows("{u} {v} {{}}\n"),
@@ -128,7 +131,14 @@ def test_other_spellings_of_a_number_are_other_nodes(load, odd):
 
 def test_the_notes_say_what_changed(load):
     notes = " ".join(load("a,b,weight,kind\n0,1,2,x\n0,1,3,x\n1,2,1,x\n2,1,1,x\n2,2,1,x\n").notes)
-    for told in ("3 nodes and 4 arcs", "dropped: 1", "values: 1", "1 of 2 edges", "weights", "kind"):
+    for told in (
+        "3 nodes and 4 arcs",
+        "dropped: 1",
+        "values: 1",
+        "1 of 2 edges",
+        "weights",
+        "kind",
+    ):
         assert told in notes
 
 
@@ -244,7 +254,7 @@ awkward = st.text(" \t\r\n,;|\"#%{}'/.07é", min_size=1, max_size=5)
 @given(st.lists(names | awkward, min_size=2, max_size=6, unique=True), st.sampled_from(",;\t"))
 def test_any_quoted_names_come_back(tmp_path_factory, nodes, delimiter):
     nodes = [*nodes, "some text"]
-    edges = list(zip(nodes, nodes[1:], strict=False))
+    edges = list(pairwise(nodes))
     path = tmp_path_factory.getbasetemp() / "quoted.csv"
     with path.open("w", newline="", encoding="utf-8") as stream:
         writer = csv.writer(stream, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
@@ -252,7 +262,20 @@ def test_any_quoted_names_come_back(tmp_path_factory, nodes, delimiter):
     assert arcs_by_name(load_graph(path)) == both_ways(edges)
 
 
-pieces = ["0", "1", "17", "a", "source", "target", "weight", "1,5", "é", "{}", "sep=", *" \t\n\n\r,,;\"#%"]
+pieces = [
+    "0",
+    "1",
+    "17",
+    "a",
+    "source",
+    "target",
+    "weight",
+    "1,5",
+    "é",
+    "{}",
+    "sep=",
+    *' \t\n\n\r,,;"#%',
+]
 
 
 @settings(max_examples=400)

@@ -129,7 +129,13 @@ def test_heterophilous_layout_with_masks_either_way_round(tmp_path, shape):
         return np.broadcast_to(one[:, None] if shape == (5, 3) else one, shape)
 
     masks = {"train_masks": mask(0, 1), "val_masks": mask(2), "test_masks": mask(3, 4)}
-    np.savez(tmp_path / "g.npz", edges=ARCS.T, node_features=np.eye(5), node_labels=[0, 1, 0, 1, 1], **masks)
+    np.savez(
+        tmp_path / "g.npz",
+        edges=ARCS.T,
+        node_features=np.eye(5),
+        node_labels=[0, 1, 0, 1, 1],
+        **masks,
+    )
     graph = load_graph(tmp_path / "g.npz")
     assert (graph.num_nodes, arcs_by_name(graph)) == (5, expected())
     assert len(graph.splits) == (1 if shape == (5,) else 3)

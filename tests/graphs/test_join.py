@@ -36,7 +36,6 @@ def load(tmp_path):
         (FROM_0, "2,2.5,1\n0,0.5,1\n1,1.5,0\n"),
         (FROM_0, "paper,a,b\n2,2.5,1\n0,0.5,1\n1,1.5,0\n1,1.5,0\n"),
         (FROM_0, ",0,1\n0,0.5,1\n1,1.5,0\n2,2.5,1\n"),
-        (FROM_0, "0,1\n0.5,1\n1.5,0\n2.5,1\n"),
         (FROM_0, "a,b\n0.5,1\n1.5,0\n2.5,1\n"),
         (FROM_0, "0.5 1\n1.5 0\n2.5 1\n"),
         (FROM_0, MATRIX),
@@ -59,8 +58,7 @@ def test_features_reach_their_nodes(load, edges, features):
         (FROM_0, "1,0\n0,1\n", [1, 0, None]),
         (FROM_0, "label\na\nb\na\n", ["a", "b", "a"]),
         (FROM_0, "a\nb\nc\n", ["a", "b", "c"]),
-        (FROM_0, "a\n\nb\n", ["a", None, "b"]),
-        (FROM_0, "0\n1\n0\n1\n:header", [1, 0, 1]),
+        (FROM_0, 'a\n""\nb\n', ["a", None, "b"]),
         (FROM_1, [1, -1, 1], ["1", "-1", "1"]),
         (FROM_0, ["x", "", "y"], ["x", None, "y"]),
         (FROM_0, np.eye(3)[[2, 0, 1]], [2, 0, 1]),
@@ -68,8 +66,7 @@ def test_features_reach_their_nodes(load, edges, features):
     ],
 )
 def test_labels_may_be_text_or_missing(load, edges, labels, expected):
-    options = ":header=true" if isinstance(labels, str) and labels.endswith(":header") else ""
-    graph = load(edges, options, labels=labels.removesuffix(":header") if options else labels)
+    graph = load(edges, labels=labels)
     names = graph.class_names or range(graph.num_classes)
     assert [None if label < 0 else names[label] for label in graph.labels] == expected
 
@@ -78,7 +75,9 @@ def test_one_file_for_both_keeps_the_label_out_of_the_features(tmp_path):
     (tmp_path / "edges").write_text("35 1033\n35 99\n")
     (tmp_path / "content").write_text("1033\t0\t1\tTheory\n35\t1\t1\tRules\n99\t1\t0\tRules\n")
     (tmp_path / "nodes.csv").write_text("id,a,kind\n35,5,0\n99,6,0\n1033,7,1\n")
-    graph = load_graph(tmp_path / "edges", features=tmp_path / "content", labels=tmp_path / "content")
+    graph = load_graph(
+        tmp_path / "edges", features=tmp_path / "content", labels=tmp_path / "content"
+    )
     assert (graph.features.tolist(), graph.labels.tolist()) == ([[1, 1], [1, 0], [0, 1]], [0, 0, 1])
     nodes = tmp_path / "nodes.csv"
     graph = load_graph(tmp_path / "edges", features=nodes, labels=f"{nodes}:column=kind")
@@ -98,6 +97,8 @@ def test_isolated_nodes_come_from_the_features(load):
     [
         (NAMED, MATRIX, "rows=in-order", [0.5, 1.5, 2.5]),
         ("10,30\n30,20\n", MATRIX, "rows=in-order", [0.5, 1.5, 2.5]),
+        (FROM_0, "0,1\n0.5,1\n1.5,0\n2.5,1\n", "header=true", [0.5, 1.5, 2.5]),
+        (FROM_0, "0\n1\n0\n1\n", "header=true", [1, 0, 1]),
         ("1,2\n", MATRIX, "rows=from-1", [0.5, 1.5, 2.5]),
         ("0,1\n", np.arange(5), "rows=from-0", [0, 1, 2, 3, 4]),
         ("0,1\n", 'id,f\n0,"1,250"\n1,"2,000"\n', "decimal=point", [1250, 2000]),
@@ -136,7 +137,9 @@ def test_bad_node_files(load, edges, files, cause):
 
 def test_python_objects_join_by_name_too():
     network = nx.Graph([("b", "a"), ("a", "c")])
-    graph = load_graph(network, features={"a": [1], "b": [2], "c": [3]}, labels={"c": "x", "b": "y"})
+    graph = load_graph(
+        network, features={"a": [1], "b": [2], "c": [3]}, labels={"c": "x", "b": "y"}
+    )
     assert (graph.features[:, 0].tolist(), graph.labels.tolist()) == ([2, 1, 3], [1, -1, 0])
     with pytest.raises(InputError, match="dict from names"):
         load_graph(network, features=np.eye(3))

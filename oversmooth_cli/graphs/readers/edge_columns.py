@@ -69,9 +69,9 @@ def _starts_with_header(table: Table) -> bool:
         return True
     is_node = any(
         pc.index(column[1:], cell).as_py() >= 0
-        for cell in first[:2]
+        for cell in first[:3]
         if not is_number(cell)
-        for column in table.columns[:2]
+        for column in table.columns[:3]
     )
     if table.first_row_names_numbers() and not is_number(first[0]) and not is_number(first[1]):
         return True

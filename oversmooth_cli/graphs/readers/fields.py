@@ -9,7 +9,14 @@ import numpy as np
 
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs import values
-from oversmooth_cli.graphs.assemble import Direction, assemble, name_array, noted, unless_positions
+from oversmooth_cli.graphs.assemble import (
+    Direction,
+    assemble,
+    check_distinct,
+    name_array,
+    noted,
+    unless_positions,
+)
 from oversmooth_cli.graphs.graph import Graph, Split
 from oversmooth_cli.graphs.source import Source
 from oversmooth_cli.limits import check_limit
@@ -142,6 +149,7 @@ def _extras(fields: Fields, count: int, what: str) -> dict[str, Any]:
     if (listed := fields.get("node_names")) is not None:
         names = name_array(listed.tolist() if hasattr(listed, "tolist") else listed)
         _check_length(names, count, "node_names", what)
+        check_distinct(names.tolist(), what)
         extras["node_names"] = unless_positions(names)
     if (alternate := fields.get("alternate_edge_index")) is not None:
         extras["alternate_edge_index"] = values.as_arcs(alternate, what)

@@ -35,7 +35,7 @@ def read_gml(source: Source, content: bytes) -> Graph:
     # NetworkX refuses a repeated edge unless the file calls itself a multigraph.
     if not re.search(r"\bmultigraph\s+1", text):
         text = re.sub(r"\bmultigraph\s+0", "", text, count=1)
-        text = re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1)
+        text = re.sub(r'\A(?:"[^"]*"|#[^\r\n]*|[^["#])*+\[', r"\g<0> multigraph 1 ", text)
     network = nx.parse_gml(re.split(r"\r\n?|\n", text), label=None)
     name_key = next((key for key in ("label", "name") if _names_all(network, key)), None)
     return graph_from_records(records_of(network, name_key), str(source.path), source)

@@ -153,25 +153,37 @@ def _is_usual_header(row: list[str]) -> bool:
 
 def _has_header(table: Table, nodes: np.ndarray) -> bool:
     first = table.row(0)
-    if len(first) == 1:
-        is_unique = pc.index(table.columns[0][1:], first[0]).as_py() < 0
-        is_extra = len(table) == len(nodes) + 1 and (first[0] == "0" or is_unique)
-        is_usual = column_key(first[0]) in LABEL_NAMES
-        return is_usual or (is_extra and not is_number(first[0])) or table.first_row_names_numbers()
-    counted = [str(number) for number in range(len(first))]
+    has_spare_row = len(table) > len(nodes)
     # A data frame without column names is saved under the header 0,1,2,...
-    if not first[0] and len(first) > 1 and first[1:] == counted[:-1]:
+    counted = [str(number) for number in range(len(first))]
+    if len(first) > 1 and first == ["", *counted[:-1]]:
         return True
-    if first == counted and (len(first) > 3 or (len(table) == len(nodes) + 1 and len(first) > 2)):
+    if first == counted and len(first) > 3:
         return True
-    if positions(np.array(first[:1], dtype=object), nodes)[0] >= 0:
-        return table.first_row_names_numbers() and not any(map(is_number, first))
+    if first == counted and has_spare_row and (len(first) == 1 or not _holds_names(table, nodes)):
+        cause = f"its first row, {','.join(first)}, may be a header or data"
+        raise table.source.ambiguous(cause, "header=true", "header=false")
     is_wordy = not any(map(is_number, first))
-    is_unique = all(
-        pc.index(cells[1:], cell).as_py() < 0
-        for cells, cell in zip(table.columns[:3], first, strict=False)
-    )
-    return _is_usual_header(first) or table.first_row_names_numbers() or (is_wordy and is_unique)
+    is_new = all(pc.index(cells[1:], cells[0]).as_py() < 0 for cells in table.columns[:3])
+    if len(first) == 1:
+        is_usual = column_key(first[0]) in LABEL_NAMES
+        return (
+            is_usual or table.first_row_names_numbers() or (is_wordy and is_new and has_spare_row)
+        )
+    if positions(np.array(first[:1], dtype=object), nodes)[0] >= 0:
+        return is_wordy and _is_usual_header(first) and table.first_row_names_numbers()
+    return _is_usual_header(first) or table.first_row_names_numbers() or (is_wordy and is_new)
+
+
+def _holds_names(table: Table, nodes: np.ndarray) -> bool:
+    """Whether the first column is distinct names, or else mostly the graph's."""
+    is_distinct = 10 * len(table.columns[0].unique()) > 9 * len(table)
+    is_name = _is_text(table, 0) or _names(table, 0).dtype.kind == "i"
+    return is_name and (is_distinct or 2 * _count_matches(table, 0, nodes) > len(nodes))
+
+
+def _count_matches(table: Table, column: int, nodes: np.ndarray) -> int:
+    return int(np.count_nonzero(positions(nodes, _names(table, column)) >= 0))
 
 
 def _names(table: Table, column: int) -> np.ndarray:
@@ -185,7 +197,7 @@ def _id_column(table: Table, options: NodeOptions, nodes: np.ndarray) -> int | N
         return None
 
     def matches(column: int) -> int:
-        return len(np.setdiff1d(positions(_names(table, column), nodes), [-1]))
+        return _count_matches(table, column, nodes)
 
     candidates = table.named(ID_NAMES)
     if not candidates and table.header and not table.header[0] and len(table.columns) > 2:
@@ -199,9 +211,7 @@ def _id_column(table: Table, options: NodeOptions, nodes: np.ndarray) -> int | N
     for column in (0, len(table.columns) - 1, 1):
         if matches(column) == min(len(table), len(nodes)) and (column == 0 or table.header):
             return column
-    is_distinct = 10 * len(table.columns[0].unique()) > 9 * len(table)
-    is_name = _is_text(table, 0) or _names(table, 0).dtype.kind == "i"
-    return 0 if is_name and (is_distinct or 2 * matches(0) > len(nodes)) else None
+    return 0 if _holds_names(table, nodes) else None
 
 
 def _is_text(table: Table, column: int) -> bool:

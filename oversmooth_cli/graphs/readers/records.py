@@ -1,7 +1,6 @@
 """Graphs that list their nodes with attributes: NetworkX's, and the file formats like them."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs import values
-from oversmooth_cli.graphs.assemble import Direction, assemble, name_array, noted
+from oversmooth_cli.graphs.assemble import Direction, assemble, check_distinct, name_array, noted
 from oversmooth_cli.graphs.graph import Graph, Split
 from oversmooth_cli.graphs.readers.fields import with_graph_index, with_labels
 from oversmooth_cli.graphs.source import Source
@@ -53,9 +52,8 @@ def graph_from_records(records: Records, what: str, source: Source | None = None
     name_key = columns.find(options.name) if options.name else records.name_key
     ids = [node for node, _ in records.nodes]
     names = name_array(columns.take(name_key) if name_key else ids)
-    if len(set(ids)) < len(ids) or len(set(names.tolist())) < len(ids):
-        repeated = Counter(map(str, ids if len(set(ids)) < len(ids) else names)).most_common(1)
-        raise InputError(f"{what} has several nodes called {repeated[0][0]!r}. Rename them.")
+    check_distinct(ids, what)
+    check_distinct(names.tolist(), what)
     graphs = columns.take_integers("graph")
     # Numbered nodes go in numeric order, as they do in an edge list.
     order = np.argsort(names) if names.dtype.kind == "i" else np.arange(len(ids))
