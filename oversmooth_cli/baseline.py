@@ -16,13 +16,16 @@ from oversmooth_cli.stored_report import load_report
 
 DEFAULT_TOLERANCE = 0.05
 EVERY_VALUE = ""
+_CELL_SCORES = ("test_accuracy", "test_roc_auc")
 
-# Energies that scale with the norm are in neither list: their falling says nothing by itself.
 _WORSE_WHEN_LOWER = re.compile(
-    r"(.*_)?(accuracy|roc_auc|score)|erank|.*_rank|dirichlet_norm|mu_norm|mad|mad_gap"
-    r"|spectral_gap(_after)?|influence_radius"
+    r"(.*_)?(accuracy|roc_auc|score|rank)|erank|spectral_gap(_after)?|influence_radius"
 )
-_WORSE_WHEN_HIGHER = re.compile(r"(total_resistance|diameter|components|.*commute_time)(_after)?")
+_WORSE_WHEN_HIGHER = re.compile(
+    r"(total_resistance|diameter|components|.*commute_time)(_after)?|(failed|diverged)_runs"
+)
+# A better model often has a lower energy, so these are compared only when they are named.
+_ENERGIES = re.compile(r"dirichlet(_norm|_rusch)?|mu(_norm)?|subspace_distance|mad(_gap)?")
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,8 @@ class Baseline:
         metric = _metric_of(name)
         if metric in self.tolerances:
             return self.tolerances[metric]
-        return self.tolerances[EVERY_VALUE] if _worse_direction(metric) else None
+        is_watched = _worse_direction(metric) and not _ENERGIES.fullmatch(metric)
+        return self.tolerances[EVERY_VALUE] if is_watched else None
 
     def _compare(self, name: str, before: float, now: Any) -> GateResult:
         tolerance = self._tolerance(name) or 0.0
@@ -118,7 +122,9 @@ def _parse_share(text: str) -> float:
 
 
 def _worse_direction(metric: str) -> int:
-    return bool(_WORSE_WHEN_HIGHER.fullmatch(metric)) - bool(_WORSE_WHEN_LOWER.fullmatch(metric))
+    if _WORSE_WHEN_LOWER.fullmatch(metric) or _ENERGIES.fullmatch(metric):
+        return -1
+    return 1 if _WORSE_WHEN_HIGHER.fullmatch(metric) else 0
 
 
 def _metric_of(name: str) -> str:
@@ -126,7 +132,12 @@ def _metric_of(name: str) -> str:
 
 
 def _values(report: Report) -> dict[str, Any]:
-    return {name: native(value) for name, value in flatten(report.summary).items()}
+    """The summary, and a sweep's score in each cell: its best cell can hide a loss in the rest."""
+    values = flatten(report.summary)
+    for cell in report.tables["depths"].rows if "depths" in report.tables else ():
+        place = " ".join(str(cell.get(key)) for key in ("model", "depth", "rewire"))
+        values |= {f"{key}[{place}]": cell[key] for key in _CELL_SCORES if key in cell}
+    return {name: native(value) for name, value in values.items()}
 
 
 def _numbers(report: Report) -> dict[str, float]:

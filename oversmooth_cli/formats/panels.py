@@ -3,6 +3,7 @@ helped, and the colours are those of Okabe and Ito, which colour-blind readers t
 
 import textwrap
 from functools import singledispatch
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -32,10 +33,13 @@ def draw_panel(axes: Axes, panel: Panel) -> None:
 
 
 def frame_points(axes: Axes, clouds: list[Points]) -> None:
-    """A square around the origin that holds all of `clouds`."""
-    reach = max(np.nanmax(np.abs(_floats(cloud.positions)), initial=0) for cloud in clouds)
-    limits = np.array([-1.08, 1.08]) * (reach or 1)
-    axes.set(xlim=limits, ylim=limits, aspect="equal")
+    """A square around the origin, for the last of `clouds`, in which the bulk of each fits."""
+    distances = [np.abs(np.nan_to_num(_floats(cloud.positions))).max(axis=1) for cloud in clouds]
+    reach = 1.08 * max(np.quantile(each, 0.98, method="higher") for each in distances) or 1
+    axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
+    if beyond := np.count_nonzero(distances[-1] > reach):
+        note = f"{beyond} beyond the frame"
+        axes.text(1, 0.02, note, ha="right", size=7, color="#666666", transform=axes.transAxes)
 
 
 @singledispatch
@@ -82,9 +86,11 @@ def _lines(panel: Lines, axes: Axes) -> None:
 def _points(panel: Points, axes: Axes) -> None:
     positions = _floats(panel.positions)
     classes = np.zeros(len(positions), int) if panel.classes is None else np.asarray(panel.classes)
-    for label in np.unique(classes):
+    # In several rounds, so that the last class does not hide the others.
+    rounds = 5 if len(positions) > 200 else 1
+    for first, label in product(range(rounds), np.unique(classes)):
         axes.scatter(
-            *positions[classes == label].T,
+            *positions[classes == label][first::rounds].T,
             s=_dot_area(len(positions)),
             color=GREY if label < 0 else PALETTE[label % len(PALETTE)],
             marker="." if label < 0 else MARKERS[label % len(MARKERS)],

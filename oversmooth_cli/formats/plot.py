@@ -76,12 +76,13 @@ def draw(figures: Sequence[Figure], titled: bool = True) -> matplotlib.figure.Fi
     for area, figure, shape in zip(areas, figures, shapes, strict=True):
         if titled:
             area.suptitle(printable(figure.title), fontweight="bold", wrap=True)
-        # Clouds of points share one frame: on axes of its own, a collapsed one would look alive.
-        clouds = [panel for panel in figure.panels if isinstance(panel, Points)]
+        # The frame of a cloud never shrinks: on axes of its own, a collapsed one would look alive.
+        clouds = []
         for number, panel in enumerate(figure.panels, 1):
             axes = area.add_subplot(*shape, number)
             draw_panel(axes, panel)
             if isinstance(panel, Points):
+                clouds.append(panel)
                 frame_points(axes, clouds)
     return canvas
 

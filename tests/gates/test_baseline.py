@@ -2,14 +2,14 @@ import pytest
 
 from oversmooth_cli.checks import check
 from oversmooth_cli.errors import InputError
-from oversmooth_cli.report import Finding, Noise, Report
+from oversmooth_cli.report import Finding, Noise, Report, Table
 
 STORED = {
     "erank": 10.0,
     "test_accuracy": 0.8,
     "mad_gap": -0.2,
     "total_resistance": 100.0,
-    "dirichlet": 5.0,
+    "norm": 5.0,
     "mu_norm": Noise(1e-8),
     "mad": None,
 }
@@ -36,7 +36,6 @@ def failures(tmp_path):
     [
         ("erank", 9.6, 9.4, 50.0),
         ("test_accuracy", 0.77, 0.75, 1.0),
-        ("mad_gap", -0.205, -0.22, 0.5),
         ("total_resistance", 104.0, 106.0, 1.0),
     ],
 )
@@ -58,13 +57,34 @@ def test_tolerances(failures):
 
 
 def test_a_value_with_no_bad_direction_counts_only_when_named(failures):
-    assert failures(report(dirichlet=50.0)) == []
-    assert failures(report(dirichlet=50.0), "dirichlet=10%") == ["dirichlet"]
-    assert failures(report(dirichlet=0.5), "dirichlet=10%") == ["dirichlet"]
+    assert failures(report(norm=50.0)) == []
+    assert failures(report(norm=50.0), "norm=10%") == ["norm"]
+    assert failures(report(norm=0.5), "norm=10%") == ["norm"]
+
+
+def test_an_energy_counts_only_when_named_and_only_when_it_falls(failures):
+    assert failures(report(mad_gap=-0.9)) == []
+    assert failures(report(mad_gap=-0.205), "mad_gap=5%") == []
+    assert failures(report(mad_gap=-0.22), "mad_gap=5%") == ["mad_gap"]
+    assert failures(report(mad_gap=0.5), "mad_gap=5%") == []
+
+
+def test_each_cell_of_a_sweep_is_compared(tmp_path):
+    def sweep(deep_score):
+        cells = [
+            {"model": "gcn", "depth": depth, "rewire": "none", "test_accuracy": score}
+            for depth, score in ((2, 0.8), (16, deep_score))
+        ]
+        return Report("train", {}, {"test_accuracy": 0.8}, {"depths": Table(cells)})
+
+    (tmp_path / "sweep.json").write_text(sweep(0.7).render("json"))
+    gates = check(sweep(0.3), baseline=tmp_path / "sweep.json").gates
+    failed = [gate.rule for gate in gates if not gate.passed]
+    assert failed == ["baseline:test_accuracy[gcn 16 none]"]
 
 
 def test_noise_is_not_compared_with_noise(failures):
-    assert failures(report(mu_norm=Noise(1e-12))) == []
+    assert failures(report(mu_norm=Noise(1e-12)), "mu_norm=5%") == []
 
 
 def test_a_new_finding_fails(failures):
