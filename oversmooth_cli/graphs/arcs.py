@@ -9,7 +9,9 @@ from oversmooth_cli.limits import check_limit
 
 def arc_keys(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """One int64 an arc, which sorts by source and then target."""
-    return source.astype(np.int64, copy=False) << 32 | target
+    keys = np.left_shift(source, 32, dtype=np.int64)
+    keys |= target
+    return np.asarray(keys)
 
 
 def arcs_of(keys: np.ndarray) -> np.ndarray:

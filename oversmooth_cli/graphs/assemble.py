@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from oversmooth_cli.errors import InputError
-from oversmooth_cli.graphs.arcs import arc_keys, arcs_of, check_size, distinct, starts_run
+from oversmooth_cli.graphs.arcs import arc_keys, arcs_of, check_size, starts_run
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.graphs.source import Source
 
@@ -101,26 +101,26 @@ def assemble(
 
 
 def _marked_keys(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Each arc's edge, lower node first, and in the last bit which way the arc points."""
+    """The edge of each arc that is no loop, and in the last bit which way the arc points."""
+    source, target = source.astype(np.int32, copy=False), target.astype(np.int32, copy=False)
     keys = arc_keys(np.minimum(source, target), np.maximum(source, target))
     keys <<= 1
     keys |= source > target
-    return keys
+    return keys[source != target]
 
 
 def _count(marked: np.ndarray) -> tuple[np.ndarray, int, int]:
-    """The sorted edges of arcs that are no loops, the repeated arcs, and the one-way edges."""
-    arcs = distinct(marked)
-    repeats = len(marked) - len(arcs)
-    arcs >>= 1
-    edges = arcs[starts_run(arcs)]
-    return edges, repeats, 2 * len(edges) - len(arcs)
+    """The sorted edges, the repeated arcs, and the one-way edges. It overwrites `marked`."""
+    marked.sort()
+    arcs = int(np.count_nonzero(starts_run(marked)))
+    marked >>= 1
+    edges = marked[starts_run(marked)]
+    return edges, len(marked) - arcs, 2 * len(edges) - arcs
 
 
 def _describe_arcs(source: np.ndarray, target: np.ndarray, direction: Direction) -> list[str]:
-    is_proper = source != target
-    edges, repeats, one_way = _count(_marked_keys(source, target)[is_proper])
-    loops = len(source) - np.count_nonzero(is_proper)
+    edges, repeats, one_way = _count(_marked_keys(source, target))
+    loops = np.count_nonzero(source == target)
     counts = {"one-way edges": one_way, "repeats": repeats, "self-loops": loops}
     found = ", ".join(f"{name}: {count:,}" for name, count in counts.items() if count)
     if not found:
@@ -138,22 +138,23 @@ def _symmetrise(
     source: np.ndarray, target: np.ndarray, direction: Direction, wants_rows: bool
 ) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
     """Both arcs of each edge, sorted, and for each the first row that listed the edge."""
-    is_proper = source != target
-    marked = _marked_keys(source, target)[is_proper]
+    marked = _marked_keys(source, target)
+    order = np.argsort(marked) if wants_rows else None
     edges, repeats, one_way = _count(marked)
-    keys = np.concatenate([edges, edges << 32 | edges >> 32])
     rows = None
-    if wants_rows and len(edges):
-        marked >>= 1
-        order = np.argsort(marked)
-        first = np.minimum.reduceat(order, np.flatnonzero(starts_run(marked[order])))
-        rows = np.tile(np.flatnonzero(is_proper)[first], 2)[np.argsort(keys)]
-    elif wants_rows:
-        rows = edges
-    del marked
+    if order is not None:
+        first = np.minimum.reduceat(order, np.flatnonzero(starts_run(marked)))
+        rows = np.flatnonzero(source != target)[first]
+    del marked, order
+    keys = np.concatenate([edges, edges])
+    keys[len(edges) :] <<= 32
+    edges >>= 32
+    keys[len(edges) :] |= edges
+    if rows is not None:
+        rows = rows.take(np.argsort(keys), mode="wrap")
     keys.sort()
     notes = []
-    if loops := len(source) - np.count_nonzero(is_proper):
+    if loops := np.count_nonzero(source == target):
         notes.append(f"Self-loops dropped: {loops:,}.")
     if repeats:
         kept = ", each keeping its first row's values" if wants_rows else ""

@@ -24,31 +24,33 @@ _UNPACK_IT = "If the file is genuine, store it uncompressed."
 def read_bytes(path: Path) -> bytes:
     """Compression is known by content, so a wrong or absent suffix does no harm."""
     content = path.read_bytes()
+    packed = io.BytesIO(content)
     for magic, codec in _CODECS.items():
         if re.match(magic, content):
-            with importlib.import_module(codec).open(io.BytesIO(content)) as stream:
-                return _read_within_limit(stream, path, len(content))
+            with importlib.import_module(codec).open(packed) as stream:
+                return _read_within_limit(stream, path, packed)
     if content.startswith(b"PK\x03\x04"):
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        with zipfile.ZipFile(packed) as archive:
             names = [name for name in archive.namelist() if not re.search("^__MACOSX|/$", name)]
             if len(names) != 1:
                 raise InputError(
                     f"{path} is an archive or a workbook. Unpack it, or save the sheet as CSV."
                 )
             with archive.open(names[0]) as member:
-                return _read_within_limit(member, path, len(content))
+                return _read_within_limit(member, path, packed)
     return content
 
 
-def _read_within_limit(stream: IO[bytes], path: Path, packed_size: int) -> bytes:
-    allowed = max(ALWAYS_ALLOWED_BYTES, GREATEST_RATIO * packed_size)
-    allowed = min(allowed, LIMITS["decompressed bytes"])
+def _read_within_limit(stream: IO[bytes], path: Path, packed: IO[bytes]) -> bytes:
     content = io.BytesIO()
     while chunk := stream.read(2**22):
         content.write(chunk)
+        allowed = max(ALWAYS_ALLOWED_BYTES, GREATEST_RATIO * packed.tell())
+        allowed = min(allowed, LIMITS["decompressed bytes"])
         if content.tell() > allowed:
             raise InputError(
-                f"{path} decompresses to more than the limit of {allowed:,} bytes. {_UNPACK_IT}"
+                f"{path} decompresses past the limit: {LIMITS['decompressed bytes'] // 2**30} GiB, "
+                f"or {GREATEST_RATIO} times its size. {_UNPACK_IT}"
             )
     return content.getvalue()
 

@@ -60,7 +60,8 @@ def read(source: Source, content: bytes) -> Graph:
     weights = _weights(table, ends, options.weight, notes)
     direction = Direction(source, options.directed, _declares_directed(table))
     notes = [*table.notes, *notes]
-    del table, columns
+    del table, columns, lone
+    pa.default_memory_pool().release_unused()
     return noted(assemble(names, (first, second), direction, weights), *notes)
 
 
