@@ -25,6 +25,17 @@ class EdgeValues:
         """The values, signed so that the tightest bottleneck is the lowest."""
         return -self.values if self.high_is_bad else self.values
 
+    @property
+    def accuracy(self) -> str:
+        """The end of a sentence that starts with the label."""
+        if self.error is None:
+            return "is exact."
+        typical = np.median(self.error / self.values)
+        return (
+            f"is estimated on a graph of this size, with a standard error of about {typical:.0%} "
+            "an edge. Four times the probes halve it, as in `resistance:probes=512`."
+        )
+
 
 def parse_measure(spec: str) -> tuple[str, Callable[[Adjacency, int], EdgeValues]]:
     """Check `name:key=value,...`; return the name, and the measure ready for a graph and a seed."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from oversmooth_cli.curvature.edge_sets import edge_keys
 from oversmooth_cli.curvature.forman import Scratch, fill_forman, marked_neighbours, new_scratch
 from oversmooth_cli.curvature.rows import Rows, bare_kernel, neighbours, position_in
 from oversmooth_cli.graphs.adjacency import Adjacency
+from oversmooth_cli.graphs.edge_sets import edge_keys
 
 
 class LiveForman:

@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from oversmooth_cli.curvature import flow
-from oversmooth_cli.curvature.edge_sets import contains, difference, edge_keys
 from oversmooth_cli.curvature.flow import Hubs, Network, drain, forget_sinks, index_sinks
 from oversmooth_cli.curvature.rows import (
     Rows,
@@ -26,6 +25,7 @@ from oversmooth_cli.curvature.rows import (
     spread_bits,
 )
 from oversmooth_cli.graphs.adjacency import Adjacency
+from oversmooth_cli.graphs.edge_sets import contains, difference, edge_keys
 
 HUB_DEGREE = 256
 MOST_HUBS = 63

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from oversmooth_cli.curvature.edge_sets import contains, difference, edge_keys
 from oversmooth_cli.graphs.adjacency import Adjacency
+from oversmooth_cli.graphs.edge_sets import contains, difference, edge_keys
 from oversmooth_cli.graphs.graph import Graph
 
 

@@ -6,9 +6,9 @@ nodes already lie on, so a kind of pair is drawn first, and then a pair of that 
 
 import numpy as np
 
-from oversmooth_cli.curvature.edge_sets import contains
 from oversmooth_cli.curvature.forman import forman_formula
 from oversmooth_cli.curvature.live_forman import LiveForman
+from oversmooth_cli.graphs.edge_sets import contains
 
 # Kinds of node, by the four-cycles through (x, y) that it is on; or a neighbour of both ends.
 ON_NONE, ON_SOME, ON_MOST, SHARED = range(4)

@@ -10,8 +10,8 @@ from functools import cache
 
 import numpy as np
 
-from oversmooth_cli.curvature.edge_sets import contains
 from oversmooth_cli.graphs.adjacency import Adjacency
+from oversmooth_cli.graphs.edge_sets import contains
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.rewiring.edits import members, regions
 

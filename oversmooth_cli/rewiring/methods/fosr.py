@@ -35,7 +35,7 @@ def rewire(
 
 
 class _State:
-    """Each region has its own trivial eigenvector projected out, or x would only tell them apart."""
+    """Each region has its trivial eigenvector projected out, or x would only tell them apart."""
 
     def __init__(self, graph: Graph, region: np.ndarray, random: np.random.Generator) -> None:
         self.added = np.empty((2, 0), np.int64)
