@@ -8,7 +8,7 @@ import numpy as np
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.assemble import noted, unless_positions
 from oversmooth_cli.graphs.graph import UNLABELLED, Graph
-from oversmooth_cli.graphs.readers.names import positions
+from oversmooth_cli.graphs.readers.names import match_names, positions
 from oversmooth_cli.graphs.readers.node_table import Rows, read_features, read_labels
 from oversmooth_cli.limits import check_limit
 
@@ -87,7 +87,7 @@ def _match(graph: Graph, rows: Rows, may_grow: bool) -> tuple[Graph, np.ndarray]
     """The graph with any new nodes, and each node's row or -1."""
     assert rows.names is not None
     nodes = all_names(graph)
-    row_of = positions(nodes, rows.names)
+    row_of = match_names(nodes, rows.names)
     is_new = np.ones(len(rows.names), dtype=bool)
     is_new[row_of[row_of >= 0]] = False
     new, missing = rows.names[is_new], nodes[row_of < 0]
@@ -118,15 +118,13 @@ def _match(graph: Graph, rows: Rows, may_grow: bool) -> tuple[Graph, np.ndarray]
         edge_index=positions(nodes, names)[graph.edge_index],
     )
     note = f"Isolated nodes added from {rows.what}: {counted}."
-    return noted(graph, note), positions(names, rows.names)
+    return noted(graph, note), match_names(names, rows.names)
 
 
 def _look_alike(new: np.ndarray, missing: np.ndarray) -> bool:
     """Whether names differ only as a spreadsheet or a typist changes them: `007` and `7`."""
-    from unicodedata import normalize
-
     first, second = (
-        {normalize("NFKC", str(name)).casefold().strip().lstrip("0") for name in names[:100_000]}
+        {str(name).casefold().strip().lstrip("0") for name in names[:100_000]}
         for names in (new, missing)
     )
     return not first.isdisjoint(second)

@@ -1,5 +1,6 @@
 """The `FILE:key=value,...` form, which gives a file's reader its options."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from os.path import exists, expanduser
@@ -37,7 +38,8 @@ class Source:
 
     def ambiguous(self, cause: str, *choices: str) -> InputError:
         remedy = " or ".join(self.spelled(choice) for choice in choices)
-        return InputError(f"{self.path}: {cause}. Write {remedy}")
+        joint = ", write" if re.search(r"\. (If|Unless) [^.,]*$", cause) else ". Write"
+        return InputError(f"{self.path}: {cause}{joint} {remedy}")
 
 
 def input_paths(text: str | Path) -> list[Path]:

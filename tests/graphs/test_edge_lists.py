@@ -58,6 +58,8 @@ FORMS = {
     "data frame index": rows("{i},{u},{v}\n", top=",src,dst\n"),
     "unnamed data frame": rows("{i},{u},{v}\n", top=",0,1\n"),
     "floats": rows("{u}.0,{v}.0\n"),
+    "exponents": rows("{u}E+00,{v}\n"),
+    "code fence": rows("{u},{v}\n", top="```csv\n", bottom="```\n"),
     "savetxt": rows("{u:.18e} {v:.18e}\n"),
     "decimal commas": rows("{u};{v};0,5\n", top="Source;Target;Weight\n"),
     "decimal commas, no header": rows("{u};{v};0,5\n"),
@@ -127,6 +129,12 @@ def test_ids_are_names_and_allocate_nothing(load, ids):
 @pytest.mark.parametrize("odd", ["007", "+7", "0x7", "7e0", "-0", "9" * 30])
 def test_other_spellings_of_a_number_are_other_nodes(load, odd):
     assert sorted(load(f"u,v\n7,0\n0,{odd}\n").node_names) == sorted(["0", "7", odd])
+
+
+def test_one_name_in_two_unicode_forms_is_one_node(load):
+    content = "source,target\nZoë A,x²\nZoe\u0308\xa0A,x2\n"
+    assert load(content).num_nodes == 3
+    assert load(content, ":exact=true").num_nodes == 4
 
 
 def test_the_notes_say_what_changed(load):
@@ -213,6 +221,11 @@ def test_columns_can_be_chosen(load):
         ('u,v\n0,1\n1,"2\n2,3\n', "end of data"),
         ("source,target\nann,bob\nSmith, John,bob\n", "3 cells"),
         ("0,1\n1,2\nTotal: 2\n", "not an edge"),
+        ("source,target,weight\na,b,1\nTotal,,1\n", "not an edge"),
+        ("source,target,weight\n,,kg\na,b,1\n", "not an edge"),
+        ("source,target\n#REF!,1\n1,2\n", "spreadsheet"),
+        ("source,target\n1.23457E+11,1\n1,2\n", "spreadsheet"),
+        ("target,weight\na,1\nb,2\n", "which of its columns"),
         ("# Nodes: 9 Edges: 30\n0 1\n", "declares 30 edges"),
         ("0,1,1\n1,0,0\n1,0,0\n", "matrix"),
         ("0,1,2,3,4,5\n1,2,3,4,5,0\n", "matrix"),

@@ -30,7 +30,7 @@ def load(tmp_path):
     ("edges", "features"),
     [
         (NAMED, "node,a,b\nZoë A,2.5,1\n007,0.5,1\nNA,1.5,0\n"),
-        (NAMED, "Zoë A,2.5,1\n007,0.5,1\nNA,1.5,0\n"),
+        (NAMED, "Zoe\u0308\xa0A,2.5,1\n007,0.5,1\nNA,1.5,0\n"),
         (NAMED, "Survey\n\na;b;Person\n2,5;TRUE;Zoë A\n0,5;TRUE;007\n1,5;FALSE;NA\n"),
         (NAMED, ",id,a,b,label,town\n0,NA,1.5,0,1,x\n1,007,0.5,1,0,y\n2,Zoë A,2.5,1,1,x\n"),
         (FROM_0, "2,2.5,1\n0,0.5,1\n1,1.5,0\n"),
@@ -124,6 +124,7 @@ def test_what_is_unsure_needs_an_option(load, edges, features, option, first_col
         (FROM_0, {"features": ""}, "is empty"),
         (FROM_0, {"features": MATRIX, "labels": [0, 1, 0, 1]}, "4 rows"),
         (FROM_0, {"labels": "id,y\n1,0\n2,1\n3,0\n"}, "same names"),
+        (FROM_0, {"labels": "id,y\n0,cat\n1,CAT\n"}, "exact=true"),
         (FROM_0, {"labels": [0.5, 0.1, 0.2]}, "classifiers"),
         (FROM_0, {"labels": "id,p,q\n0,1,1\n1,0,0\n2,1,0\n"}, "column=NAME"),
         (FROM_0, {"labels": "id,y\n0,?\n1,?\n"}, "no node a label"),

@@ -113,7 +113,7 @@ def find_ends(table: Table, source: str | None, target: str | None) -> tuple[int
         return 0, 1
     if ends := named_ends(table.header) or _twin_ends(table.header):
         return ends
-    others = table.named(_NOT_ENDS) if count > 2 else []
+    others = table.named(_NOT_ENDS if count > 2 else ("weight",))
     left = [
         column for column in range(count) if column not in others or table.title(column) in "01"
     ]

@@ -11,8 +11,14 @@ from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.assemble import Direction, assemble, noted
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.graphs.readers import edge_columns
-from oversmooth_cli.graphs.readers.layout import SAMPLE_ROWS, is_number, split_rows, words
-from oversmooth_cli.graphs.readers.names import as_integers, number_nodes
+from oversmooth_cli.graphs.readers.layout import (
+    SAMPLE_ROWS,
+    SPREADSHEET_ERROR,
+    is_number,
+    split_rows,
+    words,
+)
+from oversmooth_cli.graphs.readers.names import as_integers, merge_look_alikes, number_nodes
 from oversmooth_cli.graphs.readers.table import MISSING, Table, TableOptions, read_table
 from oversmooth_cli.graphs.source import Source
 
@@ -57,6 +63,9 @@ def read(source: Source, content: bytes) -> Graph:
     (first, second, _), names = number_nodes([*columns, lone], floats=not table.has_quotes)
     if names.dtype == object:
         _check_text_names(table, ends, options)
+        # `added` marks a list that `osm rewire` wrote, whose names are exact.
+        if not options.exact and not table.named(("added",)):
+            first, second, names = _reviewed(first, second, names, source, notes)
     weights = _weights(table, ends, options.weight, notes)
     direction = Direction(source, options.directed, _declares_directed(table))
     notes = [*table.notes, *notes]
@@ -94,16 +103,18 @@ def _take_lone_nodes(
     is_edge = pc.and_(pc.not_equal(first, ""), pc.not_equal(second, ""))
     if pc.all(is_edge).as_py():
         return table, first[:0], []
-    is_other = pc.invert(is_edge)
-    lone = pc.binary_join_element_wise(first.filter(is_other), second.filter(is_other), "")
-    lone = lone.filter(pc.not_equal(lone, ""))
-    table = table.keep(is_edge)
-    is_numbered = as_integers(table.columns[ends[0]], True) is not None and not table.has_quotes
-    if is_numbered and len(table) and as_integers(lone, True) is None:
-        stray = next((name for name in lone.to_pylist() if not is_number(name)), lone[0].as_py())
-        raise InputError(f"{table.source.path}: the row {stray[:60]!r} is not an edge. Remove it.")
+    rest, table = table.keep(pc.invert(is_edge)), table.keep(is_edge)
+    lone = pc.binary_join_element_wise(*(rest.columns[end] for end in ends), "")
+    is_numbered = not table.has_quotes and as_integers(table.columns[ends[0]], True) is not None
+    own = [*ends, *table.named(("", "id", "added", "directed", "type"))]
+    is_stray = pc.match_substring_regex(lone, r"^$|[^-.\d]" if is_numbered else "^$")
+    for column in set(range(len(rest.columns))) - set(own):
+        is_stray = pc.or_(is_stray, pc.not_equal(rest.columns[column], ""))
+    if len(table) and (row := pc.index(is_stray, True).as_py()) >= 0:
+        stray = table.delimiter.join(rest.row(row))[:60]
+        raise InputError(f"{table.source.path}: the row {stray!r} is not an edge. Remove it.")
     note = f"Rows with one node and no edge: {len(lone):,}, such as {lone[0].as_py()[:40]!r}."
-    return table, lone, [note] if len(lone) else []
+    return table, lone, [note]
 
 
 def _is_bipartite(table: Table, ends: tuple[int, int], chosen: bool | None) -> bool:
@@ -140,6 +151,25 @@ def _check_text_names(table: Table, ends: tuple[int, int], options: EdgeListOpti
                 f"it holds measurements such as {cells[0]}, not node names. If they are names",
                 "source=1,target=2",
             )
+
+
+def _reviewed(
+    first: np.ndarray, second: np.ndarray, names: np.ndarray, source: Source, notes: list[str]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Undo, refuse or point out what spreadsheets and copying do to names."""
+    texts = pa.array(names)
+    damage = rf"^({SPREADSHEET_ERROR}|\d\.\d{{1,5}}E\+[1-9]\d)$"
+    if damaged := texts.filter(pc.match_substring_regex(texts, damage)).to_pylist():
+        cause = f"a spreadsheet seems to have replaced an id by {damaged[0]}. If that is a name"
+        raise source.ambiguous(cause, "exact=true")
+    odd = texts.filter(pc.invert(pc.ascii_is_decimal(texts)))
+    if 0 < 4 * len(odd) < len(names):
+        notes.append(f"Among the numbered nodes are named ones: {odd[:5].to_pylist()}.")
+    kept, number = np.unique(merge_look_alikes(names), return_inverse=True)
+    if len(kept) < len(names):
+        notes.append(f"Names merged that differ only in Unicode form: {len(names) - len(kept):,}.")
+        return number[first], number[second], names[kept]
+    return first, second, names
 
 
 def _weights(

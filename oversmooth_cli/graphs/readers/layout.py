@@ -8,13 +8,14 @@ from collections.abc import Iterator
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
 NUMBER = r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?"
+SPREADSHEET_ERROR = r"#(?:DIV/0!|N/A|NAME\?|NUM!|REF!|VALUE!)"
 SAMPLE_ROWS = 60
 
 _SAMPLE_BYTES = 2**22
 _QUOTED = rb'(?<![^,;|\t \r\n])"[^"]*+(?:""[^"]*+)*+"'
 _LINE_START = rb"(?<![^\r\n])"
 _BLANK = rb"(?:[ \t]|\xc2\xa0)"
-_NUMBERS = re.compile(rf"{NUMBER}(\s+{NUMBER})+")
+_NUMBERS = re.compile(rf"{NUMBER}([ \t]+{NUMBER})+")
 
 
 def is_number(cell: str) -> bool:
@@ -32,7 +33,7 @@ def column_key(name: str) -> str:
 
 def take_comments(content: bytes, bare: bool) -> tuple[bytes, list[str]]:
     """Remove comments, and return them too. Unless `bare`, `#name` is a name."""
-    mark = rb"(?:[#%]|//)" if bare else rb"[#%](?=[\s#%])"
+    mark = rb"(?!%s)(?:[#%%]|//|```)" % SPREADSHEET_ERROR.encode() if bare else rb"[#%](?=[\s#%])"
     line = rb"[ \t]*" + mark + rb"[^\r\n]*"
     # Most comments stand at the top, and removing those spares a search through the rest.
     top = re.match(rb"(?:[\r\n]|" + line + rb")*+", content)
@@ -45,7 +46,7 @@ def take_comments(content: bytes, bare: bool) -> tuple[bytes, list[str]]:
             comments.append(match[0].decode().strip())
         return match[1] or b""
 
-    if any(character in content for character in b"#%/"):
+    if any(character in content for character in b"#%/`"):
         pattern = b'(%s)|%s%s| # [^"\r\n]*(?![^\r\n])' % (_QUOTED, _LINE_START, line)
         content = re.sub(pattern, take, content)
     return content, comments

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -11,13 +12,13 @@ import pyarrow.compute as pc
 from oversmooth_cli.graphs.arcs import distinct
 from oversmooth_cli.limits import check_limit
 
-# Whole numbers as pandas and `numpy.savetxt` write them once a column has become floating-point.
-_WHOLE_FLOAT = r"^-?((0|[1-9]\d{0,14})(\.0+)?|\d\.\d{15,}e\+\d\d)$"
+# Whole numbers as pandas, `numpy.savetxt` and spreadsheets write floating-point columns.
+_WHOLE_FLOAT = r"^-?((0|[1-9]\d{0,14})(\.0+)?|\d\.\d{15,}e\+\d\d|\d(\.\d+)?E\+0\d)$"
 
 
 def as_integers(cells: Any, floats: bool) -> np.ndarray | None:
     """None unless every cell spells its number the plain way: `007` and `7` are two names."""
-    if len(cells) and not re.fullmatch(r"[-+.e\d]+", cells[0].as_py()):
+    if len(cells) and not re.fullmatch(r"[-+.eE\d]+", cells[0].as_py()):
         return None
     try:
         values = np.asarray(cells.cast(pa.int64()))
@@ -72,6 +73,28 @@ def number_integers(columns: list[np.ndarray]) -> tuple[list[np.ndarray], np.nda
         return columns, names
     number = np.cumsum(is_used, dtype=np.int32) - 1
     return [number[column] for column in columns], names
+
+
+def merge_look_alikes(names: np.ndarray) -> np.ndarray:
+    """For each name the first that differs from it only in Unicode form, as é and e + ´ do."""
+    return positions(*[_folded(names)] * 2)
+
+
+def _folded(names: np.ndarray) -> np.ndarray:
+    texts = pa.array(names).cast(pa.string())
+    if not pc.all(pc.string_is_ascii(texts)).as_py():
+        # Compatibility forms would also merge x² with x2, so only blanks and widths are folded.
+        wide = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0xA0: 0x20}
+        return np.array([normalize("NFC", str(name)).translate(wide) for name in names], object)
+    return names
+
+
+def match_names(wanted: np.ndarray, names: np.ndarray) -> np.ndarray:
+    """As `positions`, but a name that is not there may be in another Unicode form."""
+    found = positions(wanted, names)
+    if (is_missing := found < 0).any() and object in (wanted.dtype, names.dtype):
+        found[is_missing] = positions(_folded(wanted[is_missing]), _folded(names))
+    return found
 
 
 def read_names(cells: Any, floats: bool) -> np.ndarray:

@@ -15,7 +15,7 @@ from oversmooth_cli.graphs.assemble import name_array
 from oversmooth_cli.graphs.readers import detect, fields, npz
 from oversmooth_cli.graphs.readers.content import read_bytes
 from oversmooth_cli.graphs.readers.layout import SAMPLE_ROWS, column_key, is_number
-from oversmooth_cli.graphs.readers.names import positions, read_names
+from oversmooth_cli.graphs.readers.names import match_names, merge_look_alikes, read_names
 from oversmooth_cli.graphs.readers.table import MISSING, Table, TableOptions, read_table
 from oversmooth_cli.graphs.source import Source
 
@@ -52,7 +52,7 @@ def read_labels(given: Any, nodes: np.ndarray) -> Rows:
         found = values.as_labels(rows.values)
     else:
         column = _label_column(table, columns, options.column)
-        found = values.text_labels(table.columns[column].to_pylist())
+        found = values.text_labels(_label_cells(table, column, options.exact))
         rows = replace(rows, column=column)
     if found is None:
         raise InputError(
@@ -170,7 +170,7 @@ def _has_header(table: Table, nodes: np.ndarray) -> bool:
         return (
             is_usual or table.first_row_names_numbers() or (is_wordy and is_new and has_spare_row)
         )
-    if positions(np.array(first[:1], dtype=object), nodes)[0] >= 0:
+    if match_names(np.array(first[:1], dtype=object), nodes)[0] >= 0:
         return is_wordy and _is_usual_header(first) and table.first_row_names_numbers()
     return _is_usual_header(first) or table.first_row_names_numbers() or (is_wordy and is_new)
 
@@ -183,7 +183,7 @@ def _holds_names(table: Table, nodes: np.ndarray) -> bool:
 
 
 def _count_matches(table: Table, column: int, nodes: np.ndarray) -> int:
-    return int(np.count_nonzero(positions(nodes, _names(table, column)) >= 0))
+    return int(np.count_nonzero(match_names(nodes, _names(table, column)) >= 0))
 
 
 def _names(table: Table, column: int) -> np.ndarray:
@@ -224,6 +224,22 @@ def _is_text(table: Table, column: int) -> bool:
         )
         and not any(map(is_number, cells))
     )
+
+
+def _label_cells(table: Table, column: int, exact: bool) -> list[str]:
+    encoded = table.columns[column].dictionary_encode().combine_chunks()
+    texts = encoded.dictionary.to_numpy(zero_copy_only=False)
+    if not exact:
+        texts = texts[merge_look_alikes(texts)]
+        spelling: dict[str, str] = {}
+        for text in texts:
+            other = spelling.setdefault(text.casefold().rstrip("."), text)
+            if other != text and len(text) > 1 and text.lower() not in MISSING:
+                cause = (
+                    f"the labels {other!r} and {text!r} may be one class. Unless you correct that"
+                )
+                raise table.source.ambiguous(cause, "exact=true")
+    return list(texts[np.asarray(encoded.indices)])
 
 
 def _label_column(table: Table, columns: list[int], chosen: str | None) -> int:

@@ -60,10 +60,10 @@ def _from_json(path: Path, count: int, names: np.ndarray | None) -> tuple[Split,
 
 
 def _numbers(items: Any, names: np.ndarray, path: Path) -> np.ndarray:
-    from oversmooth_cli.graphs.readers.names import positions
+    from oversmooth_cli.graphs.readers.names import match_names
 
     texts = np.array([str(item) for item in items], dtype=object)
-    numbers = positions(texts, names)
+    numbers = match_names(texts, names)
     if (numbers < 0).any():
         raise InputError(
             f"{path} names {texts[numbers < 0][0]!r}, which is not in the graph. "

@@ -34,6 +34,7 @@ class TableOptions:
     decimal: Literal["point", "comma"] | None = None
     comments: bool | None = None
     encoding: str | None = None
+    exact: bool = False  # names that look alike are different names
 
 
 @dataclass(frozen=True)
