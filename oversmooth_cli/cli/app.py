@@ -1,7 +1,6 @@
 """The `osm` application: its commands, help and version."""
 
 import importlib
-import importlib.util
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -61,9 +60,10 @@ def build_app() -> typer.Typer:
     )
     app.callback()(osm)
     for name in COMMANDS:
-        if importlib.util.find_spec(f"oversmooth_cli.cli.{name}") is None:
+        try:
+            module = importlib.import_module(f"oversmooth_cli.cli.{name}")
+        except ModuleNotFoundError:
             continue
-        module = importlib.import_module(f"oversmooth_cli.cli.{name}")
         app.command(name.replace("_", "-"), cls=CommandWithExamples)(getattr(module, name))
     return app
 

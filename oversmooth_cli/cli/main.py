@@ -3,10 +3,12 @@
 import atexit
 import gc
 import os
+import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.memory import is_out_of_memory
@@ -19,13 +21,20 @@ PIPE_CLOSED = 141
 # Importing torch makes so many objects that the default of 700 spends a third of it collecting.
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
+_lost_interrupt = threading.Event()
+
 
 def main() -> NoReturn:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     code = DEFECT
     # Registered first, so it runs last: after threads are joined and other handlers have run.
     atexit.register(lambda: _exit_without_teardown(code))
-    code = run(sys.argv[1:])
+    sys.unraisablehook = _repeat_lost_interrupt
+    try:
+        code = run(sys.argv[1:])
+        signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
+    except KeyboardInterrupt:
+        code = INTERRUPTED
     sys.exit(code)
 
 
@@ -44,7 +53,7 @@ def run(arguments: Sequence[str]) -> int:
 def _explain(error: BaseException) -> int:
     # Libraries wrap these in errors of their own, such as an ImportError or a SystemExit.
     causes = list(_chain(error))
-    if any(isinstance(cause, KeyboardInterrupt) for cause in causes):
+    if _lost_interrupt.is_set() or any(isinstance(cause, KeyboardInterrupt) for cause in causes):
         return INTERRUPTED
     if isinstance(error, InputError):
         return _complain(str(error))
@@ -74,6 +83,15 @@ def _complain(message: str) -> int:
     with suppress(OSError):
         print(f"Error: {printable_lines(message)}", file=sys.stderr)
     return BAD_INPUT
+
+
+def _repeat_lost_interrupt(unraisable: Any) -> None:
+    """While numba compiles, Ctrl-C often lands in a callback from C, which cannot raise it."""
+    if not isinstance(unraisable.exc_value, KeyboardInterrupt):
+        sys.__unraisablehook__(unraisable)
+        return
+    _lost_interrupt.set()
+    threading.Timer(0.02, signal.raise_signal, [signal.SIGINT]).start()
 
 
 def _exit_without_teardown(code: int) -> NoReturn:

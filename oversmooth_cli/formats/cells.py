@@ -25,7 +25,7 @@ def show_column(values: Sequence[Any]) -> list[str]:
     fixed = [size for size in sizes if SMALLEST_FIXED <= size < LARGEST_FIXED]
     if 3 * len(fixed) < 2 * sum(size > 0 for size in sizes):
         return [_show(value, None) for value in values]
-    decimals = min(4, max(2, 2 - math.floor(math.log10(min(fixed, default=1)))))
+    decimals = _decimals(min(fixed), max(fixed)) if fixed else 2
     return [_show(value, decimals) for value in values]
 
 
@@ -38,7 +38,7 @@ def show_deviations(means: Sequence[str], deviations: Sequence[Any]) -> list[str
         elif "e" in mean:
             shown.append(f"{mean} ± {deviation:.1e}")
         else:
-            shown.append(f"{mean} ± {deviation:.{len(mean.partition('.')[2]) or 2}f}")
+            shown.append(f"{mean} ± {deviation:.{len(mean.partition('.')[2]) or 1}f}")
     return shown
 
 
@@ -55,6 +55,13 @@ def is_measured(value: Any) -> bool:
     if isinstance(value, float):
         return math.isfinite(value) and not isinstance(value, Noise)
     return isinstance(value, int) and not isinstance(value, bool)
+
+
+def _decimals(smallest: float, largest: float) -> int:
+    """Enough for three digits of the smallest number, unless that makes the largest unwieldy."""
+    if smallest >= 10_000:
+        return 0
+    return min(5 if largest < 0.1 else 4, max(2, 2 - math.floor(math.log10(smallest))))
 
 
 def _show(value: Any, decimals: int | None) -> str:

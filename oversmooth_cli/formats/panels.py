@@ -123,7 +123,7 @@ def _histogram(panel: Histogram, axes: Axes) -> None:
 @_draw.register
 def _drawing(panel: Drawing, axes: Axes) -> None:
     positions, values = _floats(panel.positions), _floats(panel.values)
-    thickness = float(np.clip(25 / np.sqrt(len(values) + 1), 0.3, 1.8))
+    thickness = float(np.clip(14 / np.sqrt(len(values) + 1), 0.35, 1.6))
     is_large = len(values) > MOST_VECTOR_MARKS
 
     def add_edges(edges: Numbers, **style: Any) -> LineCollection:
@@ -136,16 +136,19 @@ def _drawing(panel: Drawing, axes: Axes) -> None:
     order = np.argsort(-values)
     coloured = add_edges(np.asarray(panel.edges)[:, order], linewidths=thickness, **_scale(values))
     coloured.set_array(values[order])
-    axes.figure.colorbar(coloured, ax=axes, label=printable(panel.value_label), shrink=0.8)
+    axes.figure.colorbar(coloured, ax=axes, label=printable(panel.value_label), shrink=0.6)
+    # The gaps are white, or the coloured edge beneath would show through a removed one.
     edits = {
-        label: add_edges(edges, colors=colour, linestyles=dashes, linewidths=max(thickness, 0.8))
+        label: add_edges(
+            edges, colors=colour, linestyles=dashes, gapcolor="white", linewidths=max(thickness, 1)
+        )
         for label, edges, colour, dashes in (
-            ("added", panel.added, "#000000", "--"),
-            ("removed", panel.removed, PURPLE, ":"),
+            ("added", panel.added, GREEN, "--"),
+            ("removed", panel.removed, "#000000", ":"),
         )
         if edges is not None and np.size(edges)
     }
-    area = _dot_area(len(positions)) / 3
+    area = min(30, 1500 / len(positions))
     axes.scatter(*positions.T, s=area, color="#444444", linewidths=0, zorder=3, rasterized=is_large)
     axes.set_aspect("equal", adjustable="datalim")
     axes.set_axis_off()

@@ -11,7 +11,7 @@ import matplotlib
 import matplotlib.figure
 
 from oversmooth_cli.errors import InputError
-from oversmooth_cli.figures import Figure, Points
+from oversmooth_cli.figures import Drawing, Figure, Points
 from oversmooth_cli.files import atomic_write
 from oversmooth_cli.formats import plot_format
 from oversmooth_cli.formats.panels import draw_panel, frame_points
@@ -66,11 +66,9 @@ def draw(figures: Sequence[Figure], titled: bool = True) -> matplotlib.figure.Fi
     """The figures one under another, each a grid of its panels."""
     figures = [figure for figure in figures if figure.panels]
     shapes = [_grid_shape(len(figure.panels)) for figure in figures]
-    width = PANEL_WIDTH * max(1.5, *(columns for _, columns in shapes))
-    heights = [
-        rows * PANEL_HEIGHT * min(1.3, width / columns / PANEL_WIDTH) + TITLE_HEIGHT * titled
-        for rows, columns in shapes
-    ]
+    sizes = [_size(figure, *shape) for figure, shape in zip(figures, shapes, strict=True)]
+    width = max(width for width, _ in sizes)
+    heights = [height + TITLE_HEIGHT * titled for _, height in sizes]
     canvas = matplotlib.figure.Figure(figsize=(width, sum(heights)), layout="constrained")
     areas = canvas.subfigures(len(figures), height_ratios=heights, squeeze=False)[:, 0]
     for area, figure, shape in zip(areas, figures, shapes, strict=True):
@@ -85,6 +83,13 @@ def draw(figures: Sequence[Figure], titled: bool = True) -> matplotlib.figure.Fi
                 clouds.append(panel)
                 frame_points(axes, clouds)
     return canvas
+
+
+def _size(figure: Figure, rows: int, columns: int) -> tuple[float, float]:
+    """A panel that stands alone gets more room, and the drawing of a graph gets the most."""
+    has_drawing = any(isinstance(panel, Drawing) for panel in figure.panels)
+    scale = 2 if has_drawing else 1.3 if columns == 1 else 1
+    return columns * PANEL_WIDTH * scale, rows * PANEL_HEIGHT * scale
 
 
 def _grid_shape(panels: int) -> tuple[int, int]:

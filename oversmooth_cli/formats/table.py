@@ -22,8 +22,8 @@ NARROWEST = 40
 WIDEST_PROSE = 110
 
 _TO_ASCII = str.maketrans(
-    dict(zip(BARS + "─▶·•×↑↓→−–—’", "__..--^^" + "->.-x+->---'", strict=True))
-    | {"±": "+-", "≤": "<=", "≥": ">=", "≈": "~", "…": "..."}
+    dict(zip(BARS + "─▶·•×↑↓−–—’", "__..--^^" + "->?-x+----'", strict=True))
+    | {"→": "->", "±": "+-", "≤": "<=", "≥": ">=", "≈": "~", "…": "..."}
 )
 
 
@@ -74,6 +74,7 @@ class _Page:
 
     def _prose(self, text: str, style: str = "", first: str = "") -> Iterator[Line]:
         """Wrapped text, with a hanging indent as wide as `first`."""
+        first = self._encodable(first)
         for paragraph in self._encodable(printable_lines(text)).splitlines():
             for line in wrap(paragraph, min(self.width, WIDEST_PROSE) - len(first)):
                 yield (first + line).rstrip(), style
@@ -88,8 +89,13 @@ class _Page:
 
     def _table(self, table: view.TableView) -> Iterator[Line]:
         columns = [
-            replace(c, name=self._encodable(c.name), cells=list(map(self._encodable, c.cells)))
-            for c in table.columns
+            replace(
+                column,
+                name=self._encodable(column.name),
+                cells=list(map(self._encodable, column.cells)),
+                change=self._encodable(column.change),
+            )
+            for column in table.columns
         ]
         yield from self._prose(table.title, "bold cyan")
         yield from grid_lines(replace(table, columns=columns), self.width)

@@ -6,6 +6,7 @@ from typing import Any
 from oversmooth_cli.formats import trend
 from oversmooth_cli.formats.cells import (
     LEGEND,
+    is_measured,
     show_column,
     show_deviations,
     show_setting,
@@ -70,8 +71,11 @@ def setting_pairs(report: Report) -> list[tuple[str, str]]:
 
 
 def summary_pairs(report: Report) -> list[tuple[str, str]]:
+    """A value `x_after` joins the value `x`, as `before → after`."""
     summary = {key: [native(value)] for key, value in flatten(report.summary).items()}
-    return [(printable(name), cells[0]) for name, cells in _show_columns(summary).items()]
+    for key in [key for key in summary if f"{key}_after" in summary]:
+        summary[key] += summary.pop(f"{key}_after")
+    return [(printable(name), " → ".join(cells)) for name, cells in _show_columns(summary).items()]
 
 
 def finding_title(finding: Finding) -> str:
@@ -84,7 +88,9 @@ def gate_line(gate: GateResult) -> str:
 
 
 def gate_outcome(gate: GateResult) -> str:
-    return show_value(gate.value) + (f" ({printable(gate.detail)})" if gate.detail else "")
+    """With more digits than a table has, so that 1.996 is seen to be below 2."""
+    value = f"{gate.value:.6g}" if is_measured(gate.value) else show_value(gate.value)
+    return value + (f" ({printable(gate.detail)})" if gate.detail else "")
 
 
 def _view(name: str, table: Table, names: list[str], steps: int, starts: set[Any]) -> TableView:

@@ -73,7 +73,7 @@ def test_findings_alone_never_fail_a_run(osm):
 
 def test_a_failed_gate_exits_3_and_is_named_in_the_log(osm):
     result = osm("--fail-if", "erank<1", "--fail-if", "erank<2", "--format", "csv", "--junit", "j")
-    assert (result.code, result.err) == (3, "Gate failed: erank<2: 1.50\n")
+    assert (result.code, result.err) == (3, "Gate failed: erank<2: 1.5\n")
     assert result.out == "layer,erank\n0,9.0\n1,1.5\n"
     assert 'failures="1"' in Path("j").read_text()
 
