@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from oversmooth_cli.graphs.features import with_default_features
 from oversmooth_cli.graphs.graph import UNLABELLED, Graph
 from oversmooth_cli.receptive.estimate import Z_95, Estimate, mean_of
 from oversmooth_cli.receptive.probes import FOLDS, cross_validate, deal_folds
@@ -83,8 +84,10 @@ def measure_task(
     """The labels of `held_out` are never read. `ball_size`, the mean at `hops`, sets the sample."""
     if graph.labels is None:
         return Task("no-labels", "There are no labels (--labels FILE), so no task to measure.")
-    if graph.features is None:
+    if graph.features is None and graph.task == "node":
         return Task("no-features", "There are no features (--features FILE) for a probe to read.")
+    known, graph = len(graph.notes), with_default_features(graph)
+    assert graph.labels is not None
     items = _usable_items(graph, held_out, ball_size, seed)
     labels = np.unique(graph.labels[items], return_inverse=True)[1]
     if len(items) < FEWEST_LABELS or labels.max() == 0:
@@ -103,7 +106,7 @@ def measure_task(
     chance = chance_credits(metric, labels)
     scores = map(mean_of, (joint, additive, smoothed))
     probing = Probing(metric, len(items), float(chance.mean()), *scores)
-    notes = (summaries.note,) if summaries.note else ()
+    notes = (*graph.notes[known:], *filter(None, [summaries.note]))
     if silence := _without_signal(joint - chance[:, None]):
         return Task(*silence, probing, notes=notes)
     return Task("measured", "", probing, _radius(joint, additive, smoothed, seed), notes)

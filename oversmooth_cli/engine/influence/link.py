@@ -82,6 +82,13 @@ class Link:
         """Where each input value moves one output value, these are the derivatives."""
         return as_array(self._call(self.like.new_ones(self.out_shape)))
 
+    def start_along(self, axis: int) -> int:
+        """Where the input begins in a concatenation, found by passing the positions back."""
+        shape = [-1 if other == axis else 1 for other in range(len(self.out_shape))]
+        positions = torch.arange(self.out_shape[axis], dtype=torch.float64).view(shape)
+        own = self._call(positions.expand(self.out_shape))
+        return int(own[(0,) * own.ndim]) if own.numel() else 0
+
     def pull_densely(self, given: Cotangent) -> Cotangent:
         """Through any operation, a source and a channel at a time."""
         channels, rows = given.base.shape[1], self.in_shape[0] if self.in_shape else 1

@@ -149,7 +149,7 @@ def _join(link: Link) -> Pull | None:
     (axis,) = link.axes(len(link.out_shape))
     if link.operation == "Stack":
         return _on_values(link, lambda v, _: v.take(link.position, axis + 1)) if axis else None
-    start = sum(size[axis] for size in link.saved("tensors_args_sizes_symint")[: link.position])
+    start = link.start_along(axis)
     stop = start + link.in_shape[axis]
     if axis:
         return _on_values(link, lambda v, _: v.take(range(start, stop), axis + 1))
