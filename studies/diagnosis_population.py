@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import MISSING, asdict, dataclass, fields
 from itertools import groupby, product
 from pathlib import Path
 
@@ -58,8 +58,9 @@ class Model:
     evidence: Evidence
     # The share of its architecture's best margin over chance that it keeps, on the test set.
     kept: float = float("nan")
-    # Whether that best margin is more than two standard errors.
-    learnable: bool = False
+    # Whether the test set can tell failed from sound: that best margin is large enough for the gap
+    # between the two to exceed a standard error.
+    decidable: bool = False
 
     @property
     def status(self) -> str:
@@ -108,7 +109,10 @@ def load(folder: Path, datasets: tuple[str, ...]) -> list[Model]:
     for path in sorted(path for name in datasets for path in folder.glob(f"{name}_*.json")):
         stored = json.loads(path.read_text())
         readings = [Reading(**reading) for reading in stored["evidence"].pop("readings")]
-        models.append(Model(**stored | {"evidence": Evidence(readings, **stored["evidence"])}))
+        stored["evidence"] = Evidence(readings, **stored["evidence"])
+        models.append(
+            Model(*(stored[field.name] for field in fields(Model) if field.default is MISSING))
+        )
     models.sort(key=lambda model: (model.dataset, model.architecture, model.depth))
     for _, group in groupby(models, lambda model: (model.dataset, model.architecture)):
         family = list(group)
@@ -116,5 +120,5 @@ def load(folder: Path, datasets: tuple[str, ...]) -> list[Model]:
         margins = np.nan_to_num([model.test_score - model.test_chance for model in family])
         for model, margin in zip(family, margins, strict=True):
             model.kept = margin / margins.max() if margins.max() > 0 else float("nan")
-            model.learnable = margins.max() > 2 * model.test_error
+            model.decidable = (SOUND - FAILED) * margins.max() > model.test_error
     return models

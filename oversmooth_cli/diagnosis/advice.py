@@ -62,10 +62,14 @@ class Adviser:
         hint, to_train, untrained = _REMEDIES[code]
         if shallower is not None:
             hint += f" Or use fewer layers: the labels are easiest to read at layer {shallower}."
+        options = to_train if self.trainable else untrained
+        return f"{hint} Try {self.command(f'{options} --depth {depth}')}."
+
+    def command(self, options: str) -> str:
+        """`osm train`, or else `osm synthetic`, on the report's graph, in backticks."""
         words = ["osm", "train" if self.trainable else "synthetic"]
-        kept = (*_GRAPH_OPTIONS, *(["split"] if self.trainable else ["weights"]))
+        kept = (*_GRAPH_OPTIONS, "split" if self.trainable else "weights")
         for name in kept if self.settings.get("graph") else ():
             if self.settings.get(name):
                 words += [f"--{name.replace('_', '-')}", str(self.settings[name])]
-        options = to_train if self.trainable else untrained
-        return f"{hint} Try `{shlex.join(words)} {options} --depth {depth}`."
+        return f"`{shlex.join(words)} {options}`"

@@ -18,12 +18,12 @@ class Diagnosis:
     conclusion: str
 
 
-def needs_explaining(evidence: Evidence) -> bool:
+def needs_explaining(evidence: Evidence, thresholds: Thresholds = THRESHOLDS) -> bool:
     """Whether the table shows enough to pay for zeroing the features and for a backward pass."""
-    verdict = assess_harm(evidence, THRESHOLDS).verdict
+    verdict = assess_harm(evidence, thresholds).verdict
     if not evidence.hidden or non_finite(evidence) or verdict == "model_sound":
         return False
-    return verdict == "harmed" or bool(find_symptoms(evidence, THRESHOLDS.harmed))
+    return verdict == "harmed" or bool(find_symptoms(evidence, thresholds.harmed))
 
 
 def diagnose(

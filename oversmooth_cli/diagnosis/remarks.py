@@ -14,7 +14,7 @@ MISLEADING_DECADES = 1.0
 _WHAT_HAPPENS = {
     "oversmoothing": "the nodes become alike",
     "rank-collapse": "the rank collapses",
-    "dead-network": "the network ignores its features",
+    "dead-network": "the features are ignored",
     "vanishing-gradients": "gradients vanish",
     "vanishing-norm": "the norm vanishes",
     "exploding-norm": "the norm explodes",
@@ -68,18 +68,13 @@ def conclude(evidence: Evidence, symptoms: Sequence[Symptom], harm: Harm) -> str
         return "There is no hidden layer to judge."
     last = evidence.readings[-1]
     if symptoms:
-        happens = _listing(
-            [
-                f"{_WHAT_HAPPENS[symptom.code]} "
-                f"{'before' if symptom.code == 'vanishing-gradients' else 'from'} layer "
-                f"{symptom.layer + (symptom.code == 'vanishing-gradients')}"
-                for symptom in symptoms
-            ]
+        happens = _listing([_what_and_where(symptom) for symptom in symptoms])
+        opening = (
+            "Depth is hurting this network:" if harm.verdict == "harmed" else "In this network"
         )
-        opening = "Depth is hurting this network" if harm.verdict == "harmed" else "In this network"
-        return (
-            f"{opening}{':' if harm.verdict == 'harmed' else ''} {happens}. {harm.sentence}".strip()
-        )
+        if symptoms[0].code == "non-finite":
+            opening = "This network is broken:"
+        return f"{opening} {happens}. {harm.sentence}".strip()
     rank = "" if math.isnan(last.erank) else f", where the effective rank is {last.erank:.3g}"
     if harm.verdict == "harmed":
         return (
@@ -88,6 +83,11 @@ def conclude(evidence: Evidence, symptoms: Sequence[Symptom], harm: Harm) -> str
         )
     opening = "No collapse" if harm.verdict == "unknown" else "No harm from depth"
     return f"{opening} up to layer {last.layer}{rank}. {harm.sentence}".strip()
+
+
+def _what_and_where(symptom: Symptom) -> str:
+    where = "up to" if symptom.code == "vanishing-gradients" else "from"
+    return f"{_WHAT_HAPPENS[symptom.code]} {where} layer {symptom.layer}"
 
 
 def _listing(parts: Sequence[str]) -> str:

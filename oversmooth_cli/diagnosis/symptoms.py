@@ -2,14 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oversmooth_cli.diagnosis.evidence import Evidence, Reading
 from oversmooth_cli.diagnosis.thresholds import Limits
 from oversmooth_cli.report import Row
 
-# A state this narrow has a low rank by construction.
-RANK_HEADROOM = 2.0
+# Under this share of the norm off the dominant eigenspace, the normalised energies show collapse.
+PLAINLY_ALIGNED = 0.05
+# A narrow state has a low rank by construction. It has collapsed only if it uses less than this
+# share of the dimensions that it has beyond the first.
+USED_SHARE = 0.25
+# A smaller share may be the rounding error of a float32 state.
+SMALLEST_QUOTED = 1e-6
 
 
 @dataclass(frozen=True)
@@ -21,17 +26,17 @@ class Symptom:
 
 
 def find_symptoms(evidence: Evidence, limits: Limits) -> list[Symptom]:
-    """Causes come before their effects: a network that died also has rank 1."""
+    """Causes come before their effects."""
     found = [non_finite(evidence)]
     finite = [reading for reading in evidence.hidden if reading.finite]
     if finite:
         found.append(_scale_change(evidence, finite, limits))
     if finite and len(finite) == len(evidence.hidden):
-        found += [
-            _dead_network(evidence, limits),
-            _vanishing_gradients(evidence, limits),
-            _oversmoothing(evidence, limits) or _rank_collapse(evidence, limits),
-        ]
+        dead, collapse = _dead_network(evidence, limits), _collapse(evidence, limits)
+        if dead and collapse:
+            message = f"{collapse.message} A dead network always looks so: mend that first."
+            collapse = replace(collapse, message=message)
+        found += [dead, _vanishing_gradients(evidence, limits), collapse]
     return [symptom for symptom in found if symptom is not None]
 
 
@@ -68,20 +73,18 @@ def _scale_change(evidence: Evidence, finite: list[Reading], limits: Limits) -> 
     origins = [origin for origin in origins if math.isfinite(origin)][: len(finite)]
     if not origins:
         return None
-    low, high, last = min(origins), max(origins), finite[-1]
-    for code, verb, origin, sign in (
-        ("vanishing-norm", "shrink", low, -1),
-        ("exploding-norm", "grow", high, 1),
-    ):
-        past = {each.layer for each in finite if sign * (each.log_scale - origin) >= limits.decades}
-        layer = _onset(finite, lambda reading, past=past: reading.layer in past)  # type: ignore[misc]
-        if layer is not None:
-            message = (
-                f"Entries {verb} from a size of {power_of_ten(origin)} to "
-                f"{power_of_ten(last.log_scale)} at layer {last.layer}."
-            )
-            return Symptom(code, layer, message, {"decades": last.log_scale - origin})
-    return None
+    last = finite[-1]
+    grows = last.log_scale > max(origins)
+    origin, sign = (max(origins), 1) if grows else (min(origins), -1)
+    layer = _onset(finite, lambda reading: sign * (reading.log_scale - origin) >= limits.decades)
+    if layer is None:
+        return None
+    code, verb = ("exploding-norm", "grow") if grows else ("vanishing-norm", "shrink")
+    message = (
+        f"Entries {verb} from a size of {power_of_ten(origin)} to "
+        f"{power_of_ten(last.log_scale)} at layer {last.layer}."
+    )
+    return Symptom(code, layer, message, {"decades": last.log_scale - origin})
 
 
 def _dead_network(evidence: Evidence, limits: Limits) -> Symptom | None:
@@ -89,7 +92,8 @@ def _dead_network(evidence: Evidence, limits: Limits) -> Symptom | None:
     if not effect <= limits.feature_effect:
         return None
     layer = _onset(hidden, lambda reading: reading.feature_effect <= limits.feature_effect)
-    change = f"changes it by {effect:.2g} of its size" if effect else "does not change it at all"
+    amount = f"{effect:.2g}" if effect >= SMALLEST_QUOTED else f"less than {SMALLEST_QUOTED:g}"
+    change = f"changes it by {amount} of its size" if effect else "does not change it at all"
     message = f"The output ignores the features: zeroing them {change}."
     return Symptom("dead-network", layer or hidden[-1].layer, message, {"output_effect": effect})
 
@@ -107,6 +111,14 @@ def _vanishing_gradients(evidence: Evidence, limits: Limits) -> Symptom | None:
     return Symptom("vanishing-gradients", layer, message, {"gradient_ratio": hidden[0].gradient})
 
 
+def _collapse(evidence: Evidence, limits: Limits) -> Symptom | None:
+    """Smoothing also lowers the rank. Where both show, it is blamed only if it is plain to see."""
+    smoothing, rank = _oversmoothing(evidence, limits), _rank_collapse(evidence, limits)
+    if smoothing and evidence.readings[-1].off_subspace <= PLAINLY_ALIGNED:
+        return smoothing
+    return rank or smoothing
+
+
 def _oversmoothing(evidence: Evidence, limits: Limits) -> Symptom | None:
     def shows(reading: Reading) -> bool:
         # Graphs that stay apart can still be told apart, however smooth each is within.
@@ -116,10 +128,10 @@ def _oversmoothing(evidence: Evidence, limits: Limits) -> Symptom | None:
     layer, last = _onset(evidence.hidden, shows), evidence.readings[-1]
     if layer is None:
         return None
-    message = (
-        f"States align with the dominant eigenspace: at layer {last.layer} only "
-        f"{last.off_subspace:.2g} of the norm lies off it"
-    )
+    share = f"only {last.off_subspace:.2g} of the norm lies"
+    if last.off_subspace < SMALLEST_QUOTED:
+        share = f"less than {SMALLEST_QUOTED:g} of the norm lies"
+    message = f"States align with the dominant eigenspace: at layer {last.layer} {share} off it"
     if evidence.readings[0].off_subspace > last.off_subspace:
         first = evidence.readings[0]
         message += f", against {first.off_subspace:.2g} at layer {first.layer}"
@@ -132,7 +144,7 @@ def _rank_collapse(evidence: Evidence, limits: Limits) -> Symptom | None:
     rows = evidence.graphs if is_pooled else evidence.nodes
 
     def shows(reading: Reading) -> bool:
-        limit = min(limits.erank, 1 + (min(reading.width, rows) - 1) / (2 * RANK_HEADROOM))
+        limit = min(limits.erank, 1 + USED_SHARE * (min(reading.width, rows) - 1))
         rank = max(reading.erank, reading.pooled_erank) if is_pooled else reading.erank
         return limit > 1 and rank <= limit
 
@@ -142,7 +154,7 @@ def _rank_collapse(evidence: Evidence, limits: Limits) -> Symptom | None:
     message = f"The effective rank is {last.erank:.3g} of {last.width} at layer {last.layer}"
     if is_pooled:
         message += f" ({last.pooled_erank:.3g} across graphs)"
-    if last.off_subspace > limits.off_subspace:
+    if last.off_subspace > PLAINLY_ALIGNED:
         message += (
             f", though {last.off_subspace:.2g} of the norm lies off the dominant eigenspace. "
             "The energies miss this collapse: trust the rank"

@@ -51,8 +51,9 @@ def examine(
     """The per-layer table of `subject`, and its diagnosis.
 
     `split` is the one it was trained on; by default the graph's first. `settings` are the report's,
-    from which advice takes its `--graph`. `brief` leaves layer 0's row empty and changes nothing
-    else. `thorough` runs the costlier checks even when there is nothing to explain.
+    from which advice takes its `--graph`. `brief` is for sweeps: it gives the summary and the
+    findings, and leaves the table's rows empty. `thorough` runs the costlier checks even when there
+    is nothing to explain.
 
     A subject may have `replays = True` (it can only hand out stored states) and
     `graph_of(node_type)` (it is heterogeneous).
@@ -79,6 +80,8 @@ def examine(
     judged = [track for track in tracks.values() if track.evidence.readings]
     if not judged:
         raise InputError("The model gave no layer state to measure. Name some with --layers.")
+    for track in judged:
+        track.finish()
 
     replays = getattr(subject, "replays", False)
     scores = {} if replays else _merged(track.score_output(output) for track in judged)

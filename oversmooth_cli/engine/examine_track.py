@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from oversmooth_cli.metrics.evaluate import measure_state
 from oversmooth_cli.metrics.metric import Metric
 from oversmooth_cli.metrics.probe import LabelProbe, usable_labels
 from oversmooth_cli.metrics.scores import score
+from oversmooth_cli.metrics.spectrum import WIDE_SIDE
 from oversmooth_cli.metrics.state import State, to_matrix
 from oversmooth_cli.metrics.topology import Topology
 from oversmooth_cli.report import Row
@@ -36,6 +37,7 @@ class Track:
     rows: list[Row] = field(default_factory=list, init=False)
     last_hidden: Row = field(default_factory=dict, init=False)
     sketches: dict[Place, np.ndarray] = field(default_factory=dict, init=False)
+    _unmeasured: State | None = field(default=None, init=False)
 
     @cached_property
     def topology(self) -> Topology:
@@ -57,23 +59,37 @@ class Track:
             weight_norm=layer.weight_norm,
             probe=self.probe,
         )
-        skipped = self.brief and layer.layer == 0
-        values = dict.fromkeys(self.metrics) if skipped else measure_state(state, self.metrics)
+        values = dict.fromkeys(self.metrics) if self.brief else measure_state(state, self.metrics)
         typed = {} if self.node_type is None else {"node_type": self.node_type}
         self.rows.append({"layer": layer.layer, **typed, "source": layer.source, **values})
         if layer.is_output:
             self.evidence.output_finite = bool(state.finite.all())
             return
         self.last_hidden = values
-        self.evidence.readings.append(self._read(layer.layer, state))
+        if self.brief:
+            # A copy, because the model may go on to change its state in place.
+            self._unmeasured = replace(state, x=state.x.copy()) if layer.layer else state
+        self.evidence.readings.append(self._read(layer.layer, state, skim=self.brief))
         if layer.layer > 0:
             self.sketches[self.node_type, layer.layer] = sketch(state.x)
         if self.album is not None:
             self.album.add(layer.layer, state)
 
-    def _read(self, layer: int, state: State) -> Reading:
+    def finish(self) -> None:
+        """Measure the last hidden state in full, now that it is known to be the last."""
+        if self._unmeasured is not None:
+            readings, state = self.evidence.readings, self._unmeasured
+            self.last_hidden = measure_state(state, self.metrics)
+            readings[-1] = self._read(readings[-1].layer, state, skim=False)
+            self._unmeasured = None
+
+    def _read(self, layer: int, state: State, *, skim: bool) -> Reading:
+        """Skimming a wide state leaves out its rank, and probes only layers 0, 1, 2, 4, 8..."""
+        skim = skim and min(state.x.shape) >= WIDE_SIDE
+        if skim and layer.bit_count() > 1:
+            state = replace(state, probe=None)
         # No finding reads the input's rank, which costs more than all the hidden layers'.
-        found = signals(state, self.graph, with_rank=layer > 0)
+        found = signals(state, self.graph, with_rank=layer > 0 and not skim)
         return Reading(layer, state.x.shape[1], **{key: one.item() for key, one in found.items()})
 
     def score_output(self, output: Any) -> Row:

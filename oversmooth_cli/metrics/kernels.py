@@ -4,12 +4,35 @@ Every distance is a sum of squared differences. Expanding it into norms and a pr
 to noise just where rows become alike.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from oversmooth_cli.jit import kernel
 
 # Sums may be reordered, to vectorise. Fused multiply-adds stay off, so that equal rows cancel.
 _VECTORISED = {"reassoc", "nsz"}
+CACHE_LINE = 64
+ARCS_AHEAD = 12
+
+
+@intrinsic
+def _prefetch(typing_context: Any, address: Any) -> Any:
+    """Start loading the cache line at `address`. It never faults."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        call = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        # To read, into the nearest cache, as data.
+        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
+        builder.call(call, [pointer, word(0), word(3), word(1)])
+
+    return types.void(types.intp), generate
 
 
 @kernel(fastmath=_VECTORISED)
@@ -36,15 +59,21 @@ def edge_squares(
     out: np.ndarray,
 ) -> None:
     """out_i = Σ ‖w_i x_i − w_j x_j‖² over neighbours j < i, leaving out rows of weight 0."""
+    address, row_bytes = np.intp(x.ctypes.data), x.strides[0]
+    ahead = indptr[start]
     for i in range(start, stop):
         total = 0.0
         own = weight[i]
         for position in range(indptr[i], indptr[i + 1]):
+            # Waiting for a neighbour's row to come from memory takes longer than the sum over it.
+            while ahead < min(position + ARCS_AHEAD, len(indices)):
+                if indices[ahead] <= i:
+                    for offset in range(0, row_bytes, CACHE_LINE):
+                        _prefetch(address + indices[ahead] * row_bytes + offset)
+                ahead += 1
             j = indices[position]
-            if j > i or own == 0:
-                break
-            other = weight[j]
-            if other != 0:
+            if j < i and own != 0 and weight[j] != 0:
+                other = weight[j]
                 for k in range(x.shape[1]):
                     difference = x[i, k] * own - x[j, k] * other
                     total += difference * difference

@@ -8,11 +8,12 @@ import numpy as np
 
 from oversmooth_cli.graphs.graph import UNLABELLED, Graph, Split
 from oversmooth_cli.metrics.scores import chance_error, chance_score, score
+from oversmooth_cli.metrics.spectrum import is_wide_and_sparse, to_sparse
 
 # More rows than this no longer move the score, on either side.
 MAX_ITEMS = 10_000
 MIN_ITEMS = 4
-# Where labels are few, the penalty is a share of the mean eigenvalue of the Gram matrix.
+# The penalty is this, plus the columns a row, times the Gram matrix's mean eigenvalue.
 PENALTY = 0.01
 
 
@@ -24,23 +25,49 @@ def ridge_outputs(
     The answer does not change when the rows are shifted, rotated or scaled together. The penalty
     grows with the columns a row, so that a wide input with few labels does not overfit.
     """
-    peak = max(np.abs(train).max(), np.finfo(np.float64).tiny)
-    train, held_out = (np.divide(rows, peak, dtype=np.float64) for rows in (train, held_out))
-    # The first row goes first, so that a column of equal values becomes exactly zero.
-    train, held_out = train - train[0], held_out - train[0]
-    train, held_out = train - train.mean(axis=0), held_out - train.mean(axis=0)
     targets = np.eye(num_classes)[labels]
     prior = targets.mean(axis=0)
+    fit = _fit_sparse if is_wide_and_sparse(train) else _fit_dense
     rows, width = train.shape
-    gram = train.T @ train if width <= rows else train @ train.T
+    return (
+        fit(train, targets - prior, held_out, (PENALTY + width / rows) / min(rows, width)) + prior
+    )
+
+
+def _fit_dense(train: np.ndarray, y: np.ndarray, held_out: np.ndarray, share: float) -> np.ndarray:
+    """The penalty is `share` of the centred rows' squared norm."""
+    peak = max(float(np.abs(train).max()), np.finfo(np.float64).tiny)
+    train, held_out = (np.divide(rows, peak, dtype=np.float64) for rows in (train, held_out))
+    # The first row goes first, so that a column of equal values becomes exactly zero.
+    first = train[0].copy()
+    train -= first
+    mean = train.mean(axis=0)
+    train -= mean
+    is_tall = train.shape[1] <= len(train)
+    gram = train.T @ train if is_tall else train @ train.T
     if np.trace(gram) == 0:
-        return np.tile(prior, (len(held_out), 1))
-    gram[np.diag_indices_from(gram)] += np.trace(gram) / len(gram) * (PENALTY + width / rows)
-    if width <= rows:
-        weights = np.linalg.solve(gram, train.T @ (targets - prior))
-    else:
-        weights = train.T @ np.linalg.solve(gram, targets - prior)
-    return held_out @ weights + prior
+        return np.zeros((len(held_out), y.shape[1]))
+    gram[np.diag_indices_from(gram)] += share * np.trace(gram)
+    weights = np.linalg.solve(gram, train.T @ y) if is_tall else train.T @ np.linalg.solve(gram, y)
+    return np.asarray((held_out - first - mean) @ weights)
+
+
+def _fit_sparse(train: np.ndarray, y: np.ndarray, held_out: np.ndarray, share: float) -> np.ndarray:
+    """The same by conjugate gradients, for bags of words. The penalty makes them converge fast."""
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    rows = to_sparse(train)
+    peak = max(float(np.abs(rows.data).max(initial=0)), np.finfo(np.float64).tiny)
+    rows = rows / peak
+    columns, mean = rows.T.tocsr(), rows.mean(axis=0)
+    penalty = share * (np.sum(rows.data**2) - len(train) * mean @ mean)
+
+    def times_gram(v: np.ndarray) -> np.ndarray:
+        return np.asarray(columns @ (rows @ v - mean @ v) + penalty * v)
+
+    gram = LinearOperator((len(mean), len(mean)), times_gram, dtype=np.float64)
+    weights = np.stack([cg(gram, side, rtol=1e-7)[0] for side in (columns @ y).T], axis=1)
+    return np.asarray(to_sparse(held_out) / peak @ weights - mean @ weights)
 
 
 def usable_labels(graph: Graph) -> np.ndarray | None:

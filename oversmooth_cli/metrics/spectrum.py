@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 BLOCK_ENTRIES = 2**18
 BATCH_ENTRIES = 2**21
 # A matrix this wide and tall is a dataset's input, which every run of a sweep shares.
-REMEMBERED_SIDE = 400
+WIDE_SIDE = 400
 REMEMBERED_COUNT = 8
 SPARSE_DENSITY = 0.03
 
@@ -32,7 +33,8 @@ def singular_values(x: np.ndarray, starts: np.ndarray, scale: np.ndarray) -> np.
                     x[starts[graph] : starts[graph + 1]], scale[graph]
                 )
             continue
-        for batch in np.array_split(graphs, 1 + len(graphs) * size * width // BATCH_ENTRIES):
+        step = BATCH_ENTRIES // (size * width)
+        for batch in (graphs[start : start + step] for start in range(0, len(graphs), step)):
             stack = x[starts[batch, None] + np.arange(size)] * scale[batch, None, None]
             stack = stack if size >= width else stack.swapaxes(1, 2)
             if x.dtype == np.float32:
@@ -42,8 +44,20 @@ def singular_values(x: np.ndarray, starts: np.ndarray, scale: np.ndarray) -> np.
     return spectra
 
 
+def is_wide_and_sparse(x: np.ndarray) -> bool:
+    return min(x.shape) >= WIDE_SIDE and np.count_nonzero(x != 0) < SPARSE_DENSITY * x.size
+
+
+def to_sparse(x: np.ndarray) -> Any:
+    """Float64 CSR. SciPy's own conversion takes several times as long."""
+    from scipy.sparse import csr_array
+
+    rows, columns = np.divmod(np.flatnonzero(x != 0), x.shape[1])
+    return csr_array((x[rows, columns].astype(np.float64), (rows, columns)), shape=x.shape)
+
+
 def _of_large(x: np.ndarray, scale: float) -> np.ndarray:
-    if min(x.shape) < REMEMBERED_SIDE:
+    if min(x.shape) < WIDE_SIDE:
         return _of_tall(x if len(x) >= x.shape[1] else x.T, scale)
     digest = hashlib.sha256(repr((x.shape, x.dtype, scale)).encode())
     digest.update(x.data)
@@ -63,10 +77,8 @@ def _of_tall(x: np.ndarray, scale: float) -> np.ndarray:
         for block in _blocks(x, scale):
             triangle = np.linalg.qr(np.concatenate([triangle, block]), mode="r")
         return np.linalg.svd(triangle, compute_uv=False)
-    if width >= REMEMBERED_SIDE and np.count_nonzero(x) < SPARSE_DENSITY * x.size:
-        from scipy.sparse import csr_array
-
-        sparse = csr_array(x).astype(np.float64) * scale
+    if is_wide_and_sparse(x):
+        sparse = to_sparse(x) * scale
         return _from_gram((sparse.T @ sparse).toarray())
     gram = np.zeros((width, width))
     for block in _blocks(x, scale):
