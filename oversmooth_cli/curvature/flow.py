@@ -210,33 +210,33 @@ def _spread(
 @inner_kernel
 def _augment_from(
     rows: Rows, hubs: Hubs, root: int, source: int, capacity: float, net: Network
-) -> float:
-    """Move what the search's path from `root` to `source` can carry to sinks with room."""
+) -> bool:
+    """Move what the path from `root` to `source` can carry. Return whether that used it up."""
     supply, step = net.mass[root], source
     while step != root:
         supply = min(supply, net.amount[net.came_by[step]])
         step = np.int64(net.came_by[net.shipment[net.came_by[step], 1]])
     if supply == 0:
-        return 0.0
-    sent = supply - _spread(rows, hubs, source, supply, capacity, net)
-    step = source
+        return True
+    left = _spread(rows, hubs, source, supply, capacity, net)
+    sent, step = supply - left, source
     while sent > 0 and step != root:
         net.amount[net.came_by[step]] -= sent
         sink = net.shipment[net.came_by[step], 1]
         step = np.int64(net.came_by[sink])
         _ship(step, sink, sent, net)
     net.mass[root] -= sent
-    return sent
+    return left == 0
 
 
 @inner_kernel
 def drain(rows: Rows, hubs: Hubs, root: int, capacity: float, net: Network) -> float:
     """Ship as much of `root`'s mass as can be, by breadth-first searches, and return how much."""
-    total = 0.0
+    held = net.mass[root]
     while net.mass[root] > 0 and not net.state[root] & SEEN:
         begin = head = net.count[NUM_TRAIL]
         _see(root, net)
-        sent = 0.0
+        is_cut_short = False
         while head < net.count[NUM_TRAIL] and net.mass[root] > 0:
             item = np.int64(net.trail[head])
             head += 1
@@ -249,10 +249,9 @@ def drain(rows: Rows, hubs: Hubs, root: int, capacity: float, net: Network) -> f
                         _see(source, net)
                     entry = net.shipment[entry, 2]
             elif item < len(net.node):
-                sent += _augment_from(rows, hubs, root, item, capacity, net)
-        if sent > 0:
+                is_cut_short |= _augment_from(rows, hubs, root, item, capacity, net)
+        if is_cut_short:
             for seen in net.trail[begin : net.count[NUM_TRAIL]]:
                 net.state[seen] &= COVERED
             net.count[NUM_TRAIL] = begin
-            total += sent
-    return total
+    return held - net.mass[root]

@@ -175,7 +175,8 @@ def _saving(rows: Rows, hubs: Hubs, private: int, end: int, capacity: float, net
     """The most hops that a plan can save on the default cost: the two flows, added."""
     saving, cover = 0.0, 0
     for hops_saved, last in ((2, private), (1, end - 1)):
-        for source in range(net.count[flow.NUM_SINKS], last):
+        # Sources with the fewest choices lie last, and go first.
+        for source in range(last - 1, net.count[flow.NUM_SINKS] - 1, -1):
             saving += hops_saved * drain(rows, hubs, source, capacity, net)
         if hops_saved == 2:
             cover = net.count[flow.NUM_TRAIL]

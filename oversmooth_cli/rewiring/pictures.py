@@ -10,6 +10,7 @@ from oversmooth_cli.rewiring.survey import Change, Survey
 MOST_NODES = 3000
 MOST_EDGES = 12_000
 MOST_EDITS = 400
+SOUGHT_EDITS = 20
 PIVOTS = 160
 LAYOUT_STEPS = 80
 
@@ -31,7 +32,7 @@ def rewiring_figures(before: Survey, change: Change | None) -> list[Figure]:
 
 
 def _drawing(before: Survey, change: Change | None) -> Drawing:
-    nodes = _surroundings(before)
+    nodes = _surroundings(before, change)
     place = np.full(before.adjacency.num_nodes, -1)
     place[nodes] = np.arange(len(nodes))
     edges = place[before.adjacency.edges]
@@ -48,17 +49,24 @@ def _drawing(before: Survey, change: Change | None) -> Drawing:
             random = np.random.default_rng(0)
             added, removed = (random.permutation(e, 1)[:, :MOST_EDITS] for e in (added, removed))
     ranking = before.ranking
-    # Drawings stress their lowest values, so resistance is shown with its sign turned.
-    label = f"− {ranking.label}" if ranking.high_is_bad else ranking.label
-    return Drawing(title, positions, edges[:, inside], ranking.ease[inside], label, added, removed)
+    values, label = ranking.values[inside], ranking.label
+    return Drawing(title, positions, edges[:, inside], values, label, added, removed)
 
 
-def _surroundings(survey: Survey) -> np.ndarray:
-    """The nodes nearest to the tightest edge, as many of its component as can be drawn."""
+def _surroundings(survey: Survey, change: Change | None) -> np.ndarray:
+    """The tightest edge's component. If that is too large: the ways from that edge to some of the
+    edits, and then the nodes nearest to it. Either way the nodes are connected."""
     adjacency = survey.adjacency
     u, v = adjacency.edges[:, survey.tightest(1)[0]]
-    order = csgraph.breadth_first_order(adjacency.to_scipy(), u, return_predecessors=False)
-    order = np.concatenate([[u, v], order[(order != u) & (order != v)]])[:MOST_NODES]
+    order, parent = csgraph.breadth_first_order(adjacency.to_scipy(), u)
+    is_wanted = np.isin(np.arange(adjacency.num_nodes), [u, v])
+    if change:
+        ends = np.hstack([change.added[:, :SOUGHT_EDITS], change.removed[:, :SOUGHT_EDITS]])
+        for node in np.flatnonzero(np.isin(change.position, ends)):
+            while node >= 0 and not is_wanted[node]:
+                is_wanted[node], node = True, parent[node]
+    most = len(order) if len(order) <= MOST_NODES else MOST_NODES // 5
+    order = order[np.argsort(~is_wanted[order], kind="stable")][:most]
     place = np.full(adjacency.num_nodes, len(order))
     place[order] = np.arange(len(order))
     edges_so_far = np.cumsum(np.bincount(place[adjacency.edges].max(axis=0)))
