@@ -86,10 +86,6 @@ def assemble(
             weights = np.where(np.isfinite(weights), weights, 1)
             notes.append(f"Arcs without a finite weight were given 1: {missing:,}.")
         weights = weights.astype(np.float32, copy=False)
-        notes.append(
-            "Metrics, curvature and built-in models ignore the edge weights; "
-            "your own model gets them."
-        )
     return Graph(
         count,
         edge_index,

@@ -59,8 +59,8 @@ def _named(rows: Rows, nodes: np.ndarray, may_grow: bool) -> Rows:
         )
         raise _ask(rows, cause, "in-order")
     first = int(numbering[-1])
-    notes = (f"The rows of {rows.what} are for the nodes 1, 2, 3, …",) if first else ()
-    return replace(rows, names=np.arange(count) + first, notes=rows.notes + notes)
+    note = f"{rows.what} has no names: its rows are for the nodes {first} to {first + count - 1}."
+    return replace(rows, names=np.arange(count) + first, notes=(*rows.notes, note))
 
 
 def _ask(rows: Rows, cause: str, *numberings: str) -> InputError:
@@ -99,7 +99,8 @@ def _match(graph: Graph, rows: Rows, may_grow: bool) -> tuple[Graph, np.ndarray]
     if len(missing) and (is_shifted or 2 * len(new) > len(rows.names) or _look_alike(new, missing)):
         raise InputError(
             f"{rows.what} names nodes that the graph lacks, such as {new.tolist()[0]!r}, and lacks "
-            f"some that it has, such as {missing.tolist()[0]!r}. Use the same names in both."
+            f"some that it has, such as {missing.tolist()[0]!r}. Use the same names in both"
+            + (", or add :id=none if its rows are in node order." if is_numbered else ".")
         )
     counted = f"{len(new):,}, such as {new.tolist()[0]!r}"
     if not may_grow:

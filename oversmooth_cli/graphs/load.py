@@ -39,6 +39,9 @@ def load_graph(
     if graph.num_nodes < 2 or not (graph.edge_index[0] != graph.edge_index[1]).any():
         lack = "only one node" if graph.num_nodes == 1 else "no edges between different nodes"
         raise InputError(f"{graph.name} has {lack}. Give a graph with at least one edge.")
+    if graph.edge_weight is not None and not isinstance(source, Graph):
+        models = "" if graph.propagates_weights else ", as do built-in models"
+        graph = noted(graph, f"Metrics and curvature ignore the edge weights{models}.")
     if features is not None or labels is not None:
         from oversmooth_cli.graphs.join import join
 

@@ -17,11 +17,11 @@ from oversmooth_cli.files import reading
 from oversmooth_cli.graphs.readers.content import check_archive
 
 _DATA_CLASSES = ("data.Data", "data.DataEdgeAttr", "data.DataTensorAttr", "storage.GlobalStorage")
-_HETERO_CLASSES = ("hetero_data.HeteroData", "storage.BaseStorage")
-_HETERO_CLASSES += ("storage.NodeStorage", "storage.EdgeStorage")
+_HETERO_CLASSES = ("hetero_data.HeteroData", "storage.NodeStorage", "storage.EdgeStorage")
 _PYG_CLASSES = (
     *_DATA_CLASSES,
     *_HETERO_CLASSES,
+    "storage.BaseStorage",
     "feature_store.TensorAttr",
     "graph_store.EdgeAttr",
 )
@@ -41,7 +41,7 @@ def load_torch_file(path: Path, *, data_as_dict: bool = False) -> Any:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                allowed = _harmless() + _pyg_classes(path, data_as_dict)
+                allowed: list[Any] = _harmless() + _pyg_classes(path, data_as_dict)
                 with torch.serialization.safe_globals(allowed):
                     return torch.load(path, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError as error:

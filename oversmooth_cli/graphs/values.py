@@ -117,16 +117,20 @@ def encode_classes(values: np.ndarray, is_known: np.ndarray) -> Labels:
     return labels, tuple(map(str, classes.tolist()))
 
 
-def text_labels(cells: Sequence[Any]) -> Labels | None:
-    """Labels as a text file or node attributes hold them. Numbers that skip 0 are names."""
+def text_labels(cells: Sequence[Any], exact: bool = False) -> Labels | None:
+    """Labels as a text file or node attributes hold them. Numbers that skip 0 are names.
+
+    With `exact` every spelling is a class, also `-1` and `NA`, and only an empty cell is none.
+    """
     numbering: dict[str, int] = {}
     codes = [
         numbering.setdefault("" if cell is None else str(cell), len(numbering)) for cell in cells
     ]
     texts = np.array(list(numbering), dtype=object)
-    is_known = np.array([text.strip().lower() not in NO_LABEL for text in texts], dtype=bool)
+    no_label = ("",) if exact else NO_LABEL
+    is_known = np.array([text.strip().lower() not in no_label for text in texts], dtype=bool)
     number = r"[-+]?[0-9]+([.,][0-9]*)?(e[-+]?[0-9]+)?"
-    if not all(re.fullmatch(number, text, re.I) for text in texts[is_known]):
+    if exact or not all(re.fullmatch(number, text, re.I) for text in texts[is_known]):
         labels, names = encode_classes(texts, is_known)
         return labels[codes], names
     values = np.full(len(texts), np.nan)

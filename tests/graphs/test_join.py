@@ -71,6 +71,11 @@ def test_labels_may_be_text_or_missing(load, edges, labels, expected):
     assert [None if label < 0 else names[label] for label in graph.labels] == expected
 
 
+def test_exact_labels_have_no_word_for_missing(load):
+    graph = load(FROM_0, ":exact=true", labels="id,y\n0,-1\n1,0\n2,NA\n")
+    assert (graph.labels.tolist(), graph.class_names) == ([0, 1, 2], ("-1", "0", "NA"))
+
+
 def test_one_file_for_both_keeps_the_label_out_of_the_features(tmp_path):
     (tmp_path / "edges").write_text("35 1033\n35 99\n")
     (tmp_path / "content").write_text("1033\t0\t1\tTheory\n35\t1\t1\tRules\n99\t1\t0\tRules\n")
@@ -99,6 +104,8 @@ def test_isolated_nodes_come_from_the_features(load):
         ("10,30\n30,20\n", MATRIX, "rows=in-order", [0.5, 1.5, 2.5]),
         (FROM_0, "0,1\n0.5,1\n1.5,0\n2.5,1\n", "header=true", [0.5, 1.5, 2.5]),
         (FROM_0, "0\n1\n0\n1\n", "header=true", [1, 0, 1]),
+        (FROM_0, "a,paper\n2.5,2\n0.5,0\n1.5,1\n", "id=2", [0.5, 1.5, 2.5]),
+        (FROM_0, "age,a\n31,2\n47,2\n52,1\n", "id=none", [31, 47, 52]),
         ("1,2\n", MATRIX, "rows=from-1", [0.5, 1.5, 2.5]),
         ("0,1\n", np.arange(5), "rows=from-0", [0, 1, 2, 3, 4]),
         ("0,1\n", 'id,f\n0,"1,250"\n1,"2,000"\n', "decimal=point", [1250, 2000]),

@@ -19,8 +19,9 @@ _PAIRS = (
 )
 _ENDS = [tuple(pair.split("/")) for pair in _PAIRS.split()]
 _FILLERS = {"node", "vertex", "id", "idx", "index", "name"}
-_NOT_ENDS = (*WEIGHT_NAMES, "", "id", "edgeid", "index", "unnamed0", "time", "timestamp", "date")
-_NOT_ENDS += ("year", "type", "label", "relation", "score", "rating", "count", "added", "directed")
+_ROW_NAMES = ("", "id", "edgeid", "index", "unnamed0")
+_DETAILS = ("time", "timestamp", "date", "year", "type", "label", "relation", "score", "rating")
+_NOT_ENDS = (*WEIGHT_NAMES, *_ROW_NAMES, *_DETAILS, "count", "added", "directed")
 _MOST_UNNAMED_COLUMNS = 5
 
 

@@ -26,8 +26,8 @@ FORMAT_VERSION = 1
 FEATURE_KEYS = ("node_features", "x", "features", "node_feat", "feat")
 LABEL_KEYS = ("node_labels", "y", "labels", "label")
 
-_NODE_FLAGS = ("is_root", "is_virtual")
-_FLAGS = ("fully_adjacent_last", "propagates_weights")
+NODE_FLAGS = ("is_root", "is_virtual")
+FLAGS = ("fully_adjacent_last", "fully_adjacent_by_component", "propagates_weights")
 _PARTS = {"train": ("train",), "validation": ("val", "valid", "validation"), "test": ("test",)}
 
 Fields = Mapping[str, Any]
@@ -44,8 +44,8 @@ def arrays_of(graph: Graph) -> dict[str, np.ndarray]:
         "setup": json.dumps(dict(graph.setup)) if graph.setup else None,
     }
     same = ("num_nodes", "edge_index", "task", "score", "graph_index", "class_names")
-    same += ("edge_weight", "edge_attr", "alternate_edge_index")
-    fields |= {key: getattr(graph, key) for key in (*same, *_NODE_FLAGS, *_FLAGS)}
+    by_arc = ("edge_weight", "edge_attr", "alternate_edge_index")
+    fields |= {key: getattr(graph, key) for key in (*same, *by_arc, *NODE_FLAGS, *FLAGS)}
     for part, spellings in _PARTS.items() if graph.splits else ():
         masks = np.zeros((len(graph.splits), count_items(graph)), dtype=bool)
         for mask, split in zip(masks, graph.splits, strict=True):
@@ -89,7 +89,7 @@ def graph_from_fields(
     )
     if features is not None:
         _check_length(features, count, "the features", what)
-    graph = replace(graph, features=features, **_extras(fields, count, what))
+    graph = replace(graph, features=features, **extras_of(fields, count, what))
     if graph_index is not None:
         graph = with_graph_index(graph, values.as_integers(graph_index, what), what)
     if labels is not None:
@@ -139,11 +139,12 @@ def _sized(fields: Fields, key: str, count: int, what: str, flat: bool = False) 
     return array
 
 
-def _extras(fields: Fields, count: int, what: str) -> dict[str, Any]:
-    extras: dict[str, Any] = {flag: bool(_scalar(fields, flag, False)) for flag in _FLAGS}
+def extras_of(fields: Fields, count: int, what: str) -> dict[str, Any]:
+    """The Graph fields that only files written by `osm rewire` are likely to hold."""
+    extras: dict[str, Any] = {flag: bool(_scalar(fields, flag, False)) for flag in FLAGS}
     extras["score"] = choose("score", _scalar(fields, "score", "accuracy"), ("accuracy", "roc_auc"))
     extras["setup"] = dict(json.loads(_scalar(fields, "setup", "{}")))
-    for key in _NODE_FLAGS:
+    for key in NODE_FLAGS:
         if (flags := _sized(fields, key, count, what, flat=True)) is not None:
             extras[key] = flags.astype(bool)
     if (listed := fields.get("node_names")) is not None:

@@ -36,7 +36,7 @@ def _characters_in(values: np.ndarray) -> int:
     signs = np.count_nonzero(values < 0)
     sizes = np.abs(values) if signs else values
     digits = range(1, len(str(sizes.max(initial=0))))
-    return len(values) + signs + sum(np.count_nonzero(sizes >= 10**digit) for digit in digits)
+    return int(len(values) + signs + sum(np.count_nonzero(sizes >= 10**digit) for digit in digits))
 
 
 def number_nodes(columns: Sequence[Any], floats: bool) -> tuple[list[np.ndarray], np.ndarray]:

@@ -19,8 +19,8 @@ from oversmooth_cli.graphs.readers.names import match_names, merge_look_alikes, 
 from oversmooth_cli.graphs.readers.table import MISSING, Table, TableOptions, read_table
 from oversmooth_cli.graphs.source import Source
 
-ID_NAMES = ("node", "nodeid", "nodename", "id", "name", "vertex", "vertexid", "graph", "graphid")
-ID_NAMES += ("index", "idx", "unnamed0")
+_SURE_IDS = ("node", "nodeid", "nodename", "id", "vertex", "vertexid", "graphid", "unnamed0")
+ID_NAMES = (*_SURE_IDS[:-1], "name", "graph", "index", "idx", "unnamed0")
 LABEL_NAMES = ("label", "labels", "class", "classlabel", "nodelabel", "y", "target", "category")
 
 
@@ -52,7 +52,7 @@ def read_labels(given: Any, nodes: np.ndarray) -> Rows:
         found = values.as_labels(rows.values)
     else:
         column = _label_column(table, columns, options.column)
-        found = values.text_labels(_label_cells(table, column, options.exact))
+        found = values.text_labels(_label_cells(table, column, options.exact), options.exact)
         rows = replace(rows, column=column)
     if found is None:
         raise InputError(
@@ -70,7 +70,7 @@ def read_features(given: Any, nodes: np.ndarray, labels: Rows | None) -> Rows:
         left_out += table.named(("y",)) if not table.named(("x",)) else []
         if labels and labels.source and labels.source.path.samefile(table.source.path):
             left_out.append(labels.column or 0)
-        left_out += table.named(ID_NAMES[:4] + ID_NAMES[-1:])
+        left_out += table.named(_SURE_IDS)
         left_out += [table.find(name) for name in (options.drop or "").split("+") if name]
         left_out = [one for one in columns if one in left_out or _is_text(table, one)]
         used = [table.numbers(column) for column in sorted(set(columns) - set(left_out))]
@@ -139,7 +139,7 @@ def read_named_table(
         column
         for column, cells in enumerate(table.columns)
         if column != id_column
-        and (table.header is None or table.header[column] or len(table.columns) == 1)
+        and (column or table.header is None or table.header[0] or len(table.columns) == 1)
         and (cells[0].as_py() or pc.any(pc.not_equal(cells, "")).as_py())
     ]
     if not others:
@@ -208,9 +208,15 @@ def _id_column(table: Table, options: NodeOptions, nodes: np.ndarray) -> int | N
         candidates = [column for column in candidates if 2 * matches(column) > len(table)]
     if candidates:
         return max(candidates, key=matches)
-    for column in (0, len(table.columns) - 1, 1):
-        if matches(column) == min(len(table), len(nodes)) and (column == 0 or table.header):
-            return column
+    complete = min(len(table), len(nodes))
+    if matches(0) == complete:
+        return 0
+    for column in (len(table.columns) - 1, 1) if table.header else ():
+        if matches(column) == complete:
+            if nodes.dtype == object:
+                return column
+            cause = f"its column {table.title(column)} may hold the nodes' numbers"
+            raise table.source.ambiguous(cause, f"id={column + 1}", "id=none")
     return 0 if _holds_names(table, nodes) else None
 
 

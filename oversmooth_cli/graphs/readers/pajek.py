@@ -5,50 +5,51 @@ usual empty `*Arcs` section above `*Edges` to mean a directed graph, so this one
 """
 
 import re
-from typing import Any
+from dataclasses import dataclass
 
+import numpy as np
+
+from oversmooth_cli.graphs.assemble import Direction, DirectionOptions, assemble, name_array
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.graphs.readers.content import as_utf8
-from oversmooth_cli.graphs.readers.records import RecordOptions, Records, graph_from_records
 from oversmooth_cli.graphs.source import Source
 from oversmooth_cli.limits import check_limit
 
 _CELL = re.compile(r'"([^"]*)"|(\S+)')
 
-Link = tuple[int, int, Any]
+Sections = dict[str, list[list[str]]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PajekOptions(DirectionOptions):
+    encoding: str | None = None
 
 
 def read(source: Source, content: bytes) -> Graph:
-    text = as_utf8(content, source.path, source.options(RecordOptions).encoding).decode()
-    count, sections = _sections(text)
+    options = source.options(PajekOptions)
+    count, sections = _sections(as_utf8(content, source.path, options.encoding).decode())
     check_limit("nodes", count)
-    captions = {int(row[0]): row[1] for row in sections.pop("vertices") if len(row) > 1}
-    arcs, edges = (
-        [(int(row[0]), int(row[1]), row[2] if row[2:] else None) for row in sections.get(kind, [])]
-        + [
-            (int(row[0]), int(end), None)
-            for row in sections.get(f"{kind}list", [])
-            for end in row[1:]
-        ]
-        for kind in ("arcs", "edges")
-    )
-    is_directed = True if arcs else None if "matrix" in sections else False
-    arcs += _matrix_links(sections.get("matrix", []))
-    if is_directed:
-        edges += [(second, first, weight) for first, second, weight in edges if first != second]
-    links = [(first, second, _weight(weight)) for first, second, weight in arcs + edges]
-    nodes = [(node, {"name": captions.get(node, node)}) for node in range(1, count + 1)]
-    is_named = len({str(attributes["name"]) for _, attributes in nodes}) == count
-    records = Records(nodes, links, is_directed, "name" if is_named else None)
-    return graph_from_records(records, str(source.path), source)
+    arcs, edges = _links(sections, "arcs"), _links(sections, "edges")
+    is_directed = True if len(arcs) else None if "matrix" in sections else False
+    reverses = edges[edges[:, 0] != edges[:, 1]][:, [1, 0, 2]] if is_directed else edges[:0]
+    links = np.concatenate([arcs, edges, reverses, _matrix_links(sections)])
+    ends, weights = links[:, :2].T.astype(np.int64) - 1, links[:, 2]
+    if ends.size and not 0 <= ends.min() <= ends.max() < count:
+        raise ValueError(f"an edge ends at a number that is not among its nodes, 1 to {count}")
+    names = _names(sections["vertices"], count)
+    if names.dtype.kind == "i":  # Numbered nodes go in numeric order, as in an edge list.
+        names, number = np.unique(names, return_inverse=True)
+        ends = number[ends]
+    direction = Direction(source, options.directed, is_directed)
+    return assemble(names, ends, direction, None if (weights == 1).all() else weights)
 
 
-def _sections(text: str) -> tuple[int, dict[str, list[list[str]]]]:
+def _sections(text: str) -> tuple[int, Sections]:
     count = None
-    sections: dict[str, list[list[str]]] = {}
+    sections: Sections = {}
     rows: list[list[str]] = []
-    for line in re.split(r"[\r\n]+", text):
-        cells = [quoted or bare for quoted, bare in _CELL.findall(line)]
+    for line in text.replace("\r", "\n").split("\n"):
+        cells = list(map("".join, _CELL.findall(line))) if '"' in line else line.split()
         if not cells or cells[0].startswith(("%", "#")):
             continue
         if not cells[0].startswith("*"):
@@ -65,15 +66,24 @@ def _sections(text: str) -> tuple[int, dict[str, list[list[str]]]]:
     return count, sections
 
 
-def _matrix_links(rows: list[list[str]]) -> list[Link]:
-    return [
-        (first, second, cell)
-        for first, row in enumerate(rows, 1)
-        for second, cell in enumerate(row, 1)
-        if float(cell)
-    ]
+def _names(rows: list[list[str]], count: int) -> np.ndarray:
+    """The captions if each node has its own, and otherwise the numbers."""
+    captions = {int(row[0]): row[1] for row in rows if len(row) > 1}
+    if len(set(captions.values())) == count and sorted(captions) == list(range(1, count + 1)):
+        return name_array(captions[node] for node in range(1, count + 1))
+    return np.arange(1, count + 1)
 
 
-def _weight(cell: str | None) -> float | None:
-    """Drawing options may follow the ends directly."""
-    return None if cell is None or cell.isalpha() else float(cell)
+def _links(sections: Sections, kind: str) -> np.ndarray:
+    """A row of two ends and a weight for each. Drawing options may stand in the weight's place."""
+    pairs = sections.get(kind, [])
+    if any(len(row) < 2 for row in pairs):
+        raise ValueError(f"a line under *{kind.title()} has one end only")
+    rows = [row[:3] if row[2:] and not row[2].isalpha() else [*row[:2], "1"] for row in pairs]
+    rows += [[row[0], end, "1"] for row in sections.get(f"{kind}list", []) for end in row[1:]]
+    return np.array(rows, dtype=np.float64).reshape(-1, 3)
+
+
+def _matrix_links(sections: Sections) -> np.ndarray:
+    matrix = np.array(sections.get("matrix") or [[]], dtype=np.float64)
+    return np.column_stack([np.argwhere(matrix) + 1, matrix[matrix != 0]])

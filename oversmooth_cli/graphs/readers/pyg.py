@@ -36,7 +36,7 @@ def fields_of(content: Any, what: str) -> Mapping[str, Any]:
     if isinstance(content, tuple) and len(content) in (2, 3):
         if content[1] is None:
             return fields_of(content[0], what)
-        if isinstance(content[1], dict) and np.ndim(content[1].get("edge_index")) == 1:
+        if isinstance(content[1], dict) and np.ndim(content[1].get("edge_index", 0)) == 1:
             return _from_slices(fields_of(content[0], what), content[1])
     parts = [fields_of(part, what) for part in content]
     return parts[0] if len(parts) == 1 else _union(parts, what)

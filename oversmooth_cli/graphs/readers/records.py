@@ -1,8 +1,9 @@
 """Graphs that list their nodes with attributes: NetworkX's, and the file formats like them."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,13 @@ from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs import values
 from oversmooth_cli.graphs.assemble import Direction, assemble, check_distinct, name_array, noted
 from oversmooth_cli.graphs.graph import Graph, Split
-from oversmooth_cli.graphs.readers.fields import with_graph_index, with_labels
+from oversmooth_cli.graphs.readers.fields import (
+    FLAGS,
+    NODE_FLAGS,
+    extras_of,
+    with_graph_index,
+    with_labels,
+)
 from oversmooth_cli.graphs.source import Source
 from oversmooth_cli.registry import choose
 
@@ -37,13 +44,13 @@ class Records:
     edges: Iterable[tuple[Any, Any, Any]]  # two node ids, and a weight or None
     is_directed: bool | None
     name_key: str | None = None  # the attribute that holds names, if the ids are not the names
-    defaults: Attributes | None = None
+    settings: Attributes = field(default_factory=dict)  # the whole graph's attributes
 
 
 def records_of(network: Any, name_key: str | None = None) -> Records:
     """From a NetworkX graph."""
     nodes, edges = list(network.nodes(data=True)), network.edges(data="weight")
-    return Records(nodes, edges, network.is_directed(), name_key, network.graph.get("node_default"))
+    return Records(nodes, edges, network.is_directed(), name_key, network.graph)
 
 
 def graph_from_records(records: Records, what: str, source: Source | None = None) -> Graph:
@@ -65,7 +72,10 @@ def graph_from_records(records: Records, what: str, source: Source | None = None
     graph = assemble(names[order], arcs, direction, weights)
     if graphs is not None:
         graph = _grouped(graph, graphs[order], what)
-    graph = _labelled(graph, columns, options.label)
+    # `osm rewire` names a score, and then `label` is surely the class.
+    is_ours = records.settings.get("score") in ("accuracy", "roc_auc") and "label" in columns.keys
+    graph = _labelled(graph, columns, options.label or ("label" if is_ours else None))
+    graph = _with_rewiring(graph, columns, records.settings)
     features = columns.take_features(options.features)
     if features is not None:
         graph = replace(graph, features=values.as_features(features, what, graph.node_names))
@@ -83,7 +93,7 @@ class _Columns:
 
     def __init__(self, records: Records, what: str) -> None:
         self.rows = [attributes for _, attributes in records.nodes]
-        self.defaults = records.defaults or {}
+        self.defaults = records.settings.get("node_default") or {}
         self.what = what
         keys = {key: None for row in (self.defaults, *self.rows) for key in row}
         self.keys = [key for key in keys if isinstance(key, str)]
@@ -152,7 +162,27 @@ def _number_edges(
         raise InputError(f"{what} has an edge weight that is not a number: {error}.") from error
 
 
+def _with_rewiring(graph: Graph, columns: _Columns, settings: Attributes) -> Graph:
+    """What `osm rewire` stores beside the edges."""
+    fields = {key: settings[key] for key in FLAGS if key in settings}
+    if settings.get("score") in ("accuracy", "roc_auc"):
+        fields |= {key: settings.get(key) for key in ("score", "setup")}
+    fields |= {key: columns.take(key) for key in NODE_FLAGS if key in columns.keys}
+    if "alternate" in columns.keys and all(
+        str(cell)[:1] == "[" for cell in columns.peek("alternate")
+    ):
+        ids = list(map(str, graph.names_of(np.arange(graph.num_nodes))))
+        listed = zip(ids, map(json.loads, columns.take("alternate")), strict=True)
+        arcs = [(node, target, None) for node, targets in listed for target in targets]
+        fields["alternate_edge_index"] = _number_edges(arcs, ids, columns.what)[0]
+    return replace(graph, **extras_of(fields, graph.num_nodes, columns.what))
+
+
 def _grouped(graph: Graph, graphs: np.ndarray, what: str) -> Graph:
+    if (graphs[graph.edge_index[0]] != graphs[graph.edge_index[1]]).any():
+        return noted(
+            graph, "The node attribute 'graph' was not used: edges run between its values."
+        )
     return with_graph_index(graph, np.unique(graphs, return_inverse=True)[1], what)
 
 
@@ -189,5 +219,5 @@ def split_from_words(cells: Sequence[Any], what: str) -> Split:
         raise InputError(f"{what}: {min(unknown)!r} is no set. Write train, validation or test.")
     parts = np.array([_PART_OF.get(word, -1) for word in words])
     train, validation, test = (parts == part for part in range(3))
-    given = (mask if mask.any() else None for mask in (validation, test))
-    return values.as_splits(train, *given, len(parts), what)[0]
+    held_out, tested = (mask if mask.any() else None for mask in (validation, test))
+    return values.as_splits(train, held_out, tested, len(parts), what)[0]

@@ -170,7 +170,7 @@ def read_table(
         raise InputError(f"{source.path} holds no rows. Save or copy it again.")
     content = layout.strip_padding(content, delimiter)
     titles = _count_titles(rows, is_header)
-    notes = ()
+    notes: tuple[str, ...] = ()
     if titles:
         content = content[_offset_of_row(content, delimiter, titles) :]
         title = delimiter.join(rows[0]).strip(delimiter)[:60]
