@@ -15,12 +15,18 @@ class TracedRun:
 
     def __init__(self, subject: Subject) -> None:
         self.subject, graph = subject, subject.graph
-        if not subject.features.is_floating_point():
+        given = subject.features
+        if not isinstance(given, torch.Tensor) or given.shape[:1] != (graph.num_nodes,):
+            raise InputError(
+                "Influence needs a model with one input that has a row for each node, which this "
+                "one lacks. Leave out --checkpoint to measure the graph and the task."
+            )
+        if not given.is_floating_point():
             raise InputError(
                 "The model takes whole numbers as features, which have no derivative. Give "
                 "--checkpoint a model that takes them one-hot or already embedded."
             )
-        self.features = subject.features.detach().requires_grad_()
+        self.features = given.detach().requires_grad_()
         self.steps, self.width = 0, 0
         self._state = self.features
         with torch.enable_grad():
@@ -56,7 +62,7 @@ class TracedRun:
             notes.append("Influence took a full backward pass for each node and output channel.")
         matrix = influence.matrix if graph.is_virtual is None else influence.matrix[:, self.real]
         gain = self._greatest_gain(max(self.width, target.shape[1]))
-        return Sensitivity(centres, matrix, self.steps, self.features.shape[1], gain, tuple(notes))
+        return Sensitivity(centres, matrix, self.steps, self.features[0].numel(), gain, tuple(notes))
 
     def _greatest_gain(self, width: int) -> float:
         """(c w p)^m of Di Giovanni et al. 2023, over all m weight matrices and with c = 1."""

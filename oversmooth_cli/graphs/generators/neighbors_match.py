@@ -31,12 +31,17 @@ SETUP: dict[str, Any] = {
 
 
 def generate(
-    seed: int, *, radius: Annotated[int, Bounds(2, 9)] = 4, trees: PositiveCount = 32_000
+    seed: int,
+    *,
+    radius: Annotated[int, Bounds(2, 9)] = 4,
+    trees: PositiveCount = 32_000,
+    scale: Annotated[float, Bounds(0.01, 100)] = 1.0,
 ) -> Graph:
     """Binary trees in which the root must fetch the label of the leaf that has the root's key.
 
     As published, each of up to 1,000 labellings of the leaves is asked about every key, in at
-    most `trees` trees, of which 80% are for training.
+    most `trees` trees, of which 80% are for training. Keys and labels are one-hot, times `scale`:
+    near 7, a linear encoder starts as large as the embedding tables of the authors' later code.
     """
     leaves, size = 2**radius, 2 ** (radius + 1) - 1
     count = min(MOST_LABELLINGS, math.factorial(leaves), max(trees // leaves, 1)) * leaves
@@ -49,9 +54,9 @@ def generate(
     # Node i's children are 2i + 1 and 2i + 2, so the root comes first and the leaves last.
     features = np.zeros((count, size, 2 * leaves), dtype=np.float32)
     leaf = np.arange(size - leaves, size)
-    features[tree, 0, asked] = 1
-    features[:, leaf, np.arange(leaves)] = 1
-    features[tree[:, None], leaf, leaves + leaf_labels] = 1
+    features[tree, 0, asked] = scale
+    features[:, leaf, np.arange(leaves)] = scale
+    features[tree[:, None], leaf, leaves + leaf_labels] = scale
     node = np.arange(size)
     arcs = np.concatenate([[node[1:], (node[1:] - 1) // 2], [node, node]], axis=1)
 
