@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -35,9 +36,9 @@ VARIANTS = [
 def tuned_results(network, graph, direction):
     parameters = list(network.parameters())
     tuned = TunedNetwork(network, [parameters], np.random.default_rng(0))
-    logits = tuned(tuned.prepare(graph.features), Topology(graph))
+    logits = tuned.run(network.forward, tuned.prepare(graph.features), Topology(graph))
     logits.backward(direction)
-    (flat,) = tuned.flats
+    ((flat,),) = tuned.groups
     return logits.detach(), [
         flat.grad.as_strided(p.shape, p.stride(), p.storage_offset()) for p in parameters
     ]
@@ -94,21 +95,23 @@ def test_batch_norm_uses_its_running_statistics_in_evaluation():
     network, exact = assert_agree(graph, norm="batchnorm")
     tuned = TunedNetwork(network.eval(), [list(network.parameters())], np.random.default_rng(0))
     with torch.no_grad():
-        logits = tuned(tuned.prepare(graph.features), Topology(graph))
+        logits = tuned.run(network.forward, tuned.prepare(graph.features), Topology(graph))
         wanted = exact.eval()(torch.from_numpy(graph.features).double(), Topology(graph))
     torch.testing.assert_close(logits, wanted.float())
 
 
 @pytest.mark.parametrize("model", ["gcn", "gat", "g2"])
-def test_threads_change_no_bit(model, monkeypatch):
+def test_threads_change_no_bit(model, monkeypatch, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
     monkeypatch.setattr(rows, "WORK_PER_PIECE", 1000)
     graph = awkward_graph()
     assert_agree(graph, model=model, norm="layernorm")
     results = []
     for threads in (1, 3):
-        monkeypatch.setattr(torch, "get_num_threads", lambda count=threads: count)
+        torch.set_num_threads(threads)
         network = shaken(Architecture(model=model, dropout=0.3, norm="layernorm"), graph)
-        logits, gradients = tuned_results(network, graph, torch.ones(graph.num_nodes, 3))
+        with rows.threads_for_kernels():
+            logits, gradients = tuned_results(network, graph, torch.ones(graph.num_nodes, 3))
         results.append(torch.cat([logits.flatten(), *(g.flatten() for g in gradients)]))
     assert torch.equal(*results)
 
