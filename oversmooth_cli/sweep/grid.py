@@ -1,9 +1,13 @@
 """From the options to the cells of the grid, and to the seeds and folds that repeat each."""
 
 import inspect
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Mapping, Sized
 from dataclasses import dataclass, fields
+from itertools import groupby
 from typing import Any
+
+from torch import nn
 
 from oversmooth_cli.engine.settings import TrainSettings
 from oversmooth_cli.errors import InputError
@@ -14,7 +18,9 @@ from oversmooth_cli.models.architecture import Architecture
 from oversmooth_cli.models.network import step_named
 from oversmooth_cli.registry import PositiveCount, canonical, choose, convert, parse_spec
 from oversmooth_cli.sweep.model_source import ModelSource
+from oversmooth_cli.sweep.run import Run
 
+MOST_RUNS = 100_000
 _SET_BY_THE_GRID = ("model", "model_args", "model_sizes", "depth")
 SETTINGS = [f.name for f in fields(TrainSettings) if f.name not in _SET_BY_THE_GRID]
 # A user's model makes these choices in its own code.
@@ -76,9 +82,10 @@ def designs(
             f"--{unused[0].replace('_', '-')} has no effect on a model of your own. "
             "Leave it out, and use --model-arg key=value."
         )
+    wanted: list[int | None] = [*depths] or [None]
     found: dict[tuple[str, int | None], Design] = {}
     for spec, is_user in zip(models, is_users, strict=True):
-        for depth in depths or [None]:
+        for depth in wanted:
             if is_user:
                 design = _users_design(spec, depth, given, model_args, graph)
             else:
@@ -96,8 +103,13 @@ def _built_in_design(spec: str, depth: int | None, chosen: dict[str, Any]) -> De
     model = _spec(name, {key: value for key, value in sorted(options.items()) if key in own})
     step_named(model)
     chosen |= {key: value for key, value in options.items() if key not in own} | {"model": model}
-    settings = TrainSettings(**chosen | ({"depth": depth} if depth else {}))
+    settings = _at_depth(chosen, depth)
     return Design(_spec(name, options), settings.depth, settings)
+
+
+def _at_depth(chosen: dict[str, Any], depth: int | None) -> TrainSettings:
+    chosen = {**chosen, "depth": depth} if depth else chosen
+    return TrainSettings(**chosen)
 
 
 def _spec(name: str, options: Mapping[str, str]) -> str:
@@ -110,11 +122,15 @@ def _users_design(
 ) -> Design:
     from oversmooth_cli.engine.foreign.user_model import find_constructor
 
-    find_constructor(spec)
+    if isinstance(find_constructor(spec), nn.Module):
+        raise InputError(
+            f"{spec} is a model that is already built, and each run must start a new one from its "
+            "seed. Name its class, or a function that builds it."
+        )
     sizes = tuple(k for k, value in (("depth", depth), ("width", given.get("width"))) if value)
     chosen = {k: v for k, v in {**graph.setup, **given}.items() if k not in BUILT_IN_ONLY}
     chosen |= {"model": spec, "model_args": args, "model_sizes": sizes}
-    settings = TrainSettings(**chosen | ({"depth": depth} if depth else {}))
+    settings = _at_depth(chosen, depth)
     return Design(spec, depth, settings, ModelSource.read(spec))
 
 
@@ -136,3 +152,27 @@ def repeats(
     # No two repeats start from the same weights, and a larger --seeds keeps the earlier runs.
     numbers = [turn * available + fold for turn in range(count) for fold in range(used)]
     return [(first_seed + number, number % available) for number in numbers]
+
+
+def checked_size(*axes: Sized) -> int:
+    count = math.prod(map(len, axes))
+    if count > MOST_RUNS:
+        raise InputError(f"{count:,} runs are past the limit of {MOST_RUNS:,}. Use a smaller grid.")
+    return count
+
+
+def runs(
+    designs: list[Design],
+    rewired: Mapping[str, Graph],
+    repeats: list[tuple[int, int]],
+    **shared: Any,
+) -> list[Run]:
+    """In the report's order: by model, rewiring, depth and seed."""
+    by_model = [list(group) for _, group in groupby(designs, lambda design: design.label)]
+    return [
+        Run(d.label, rewire, d.depth, d.settings, seed, fold, graph.fingerprint, d.source, **shared)
+        for depths in by_model
+        for rewire, graph in rewired.items()
+        for d in depths
+        for seed, fold in repeats
+    ]

@@ -87,13 +87,14 @@ def _own_folders() -> list[Path]:
 
 
 def _with_imports(first: SourceFile, roots: dict[Path, PurePosixPath]) -> tuple[SourceFile, ...]:
-    files = [first]
+    files, seen = [first], {first.place}
     for file in files:
         for module in _imported_names(file):
             for root, prefix in roots.items():
                 found = [place for place in _places(module) if (root / place).is_file()]
                 for place in found:
-                    if all(known.place != prefix / place for known in files):
+                    if prefix / place not in seen:
+                        seen.add(prefix / place)
                         text = (root / place).read_bytes()
                         files.append(SourceFile(root / place, prefix / place, text))
                 if found:

@@ -1,10 +1,15 @@
 """Train one run and examine it. Every way of running a sweep comes through here."""
 
+import copy
+import random
 import tempfile
 import traceback
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from oversmooth_cli.engine.checkpoint import save_checkpoint
 from oversmooth_cli.engine.examine import examine
@@ -13,16 +18,19 @@ from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.memory import is_out_of_memory
 from oversmooth_cli.report import plain, restore_row
+from oversmooth_cli.sweep.model_source import ModelSource
 from oversmooth_cli.sweep.outcome import Outcome
 from oversmooth_cli.sweep.run import Run
 from oversmooth_cli.threads import limit_threads
 
 
 def perform(run: Run, graph: Graph) -> Outcome:
-    model = run.source.importable() if run.source else nullcontext(run.settings.model)
-    with limit_threads(run.threads), model as spec:
+    model = _users_model(run.source, run.seed) if run.source else nullcontext(run.settings.model)
+    with model as spec, limit_threads(run.threads):
         settings = replace(run.settings, model=spec)
-        trained = train(graph, graph.splits[run.fold], settings, run.seed, run.device)
+        # A user's model may change its input in place, which the next run must not inherit.
+        own = copy.deepcopy(graph) if run.source else graph
+        trained = train(own, graph.splits[run.fold], settings, run.seed, run.device)
         seen = examine(
             trained.subject,
             metrics=run.metrics,
@@ -68,6 +76,23 @@ def attempt(run: Run, graph: Graph) -> Outcome:
             return Outcome.failure(str(error))
         traceback.print_exc()
         return Outcome.failure(f"A defect in osm: {type(error).__name__}: {error}")
+
+
+@contextmanager
+def _users_model(source: ModelSource, seed: int) -> Iterator[str]:
+    """Import first, then seed: a file that draws or seeds on import does so once a process."""
+    from oversmooth_cli.engine.foreign.user_model import find_constructor
+
+    with source.importable() as spec:
+        find_constructor(spec)
+        python_state, numpy_state = random.getstate(), np.random.get_state()
+        random.seed(seed)
+        np.random.seed(seed)
+        try:
+            yield spec
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
 
 
 def _checkpoint(run: Run, trained: TrainedRun, graph: Graph) -> bytes | None:

@@ -28,8 +28,8 @@ class Run:
     fold: int
     # The fingerprint of the rewired graph, whose `splits` are the folds.
     graph_key: str
-    metrics: tuple[str, ...] | None = None
     source: ModelSource | None = None
+    metrics: str | None = None
     device: str = "cpu"
     threads: int = 1
     is_alone: bool = False

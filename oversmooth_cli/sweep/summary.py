@@ -1,10 +1,11 @@
-"""A sweep's report: the papers' table, the best depths, and a sentence on what depth did."""
+"""The report of a run, or of a sweep: the papers' table, the best depths and the metrics' worth."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from oversmooth_cli.figures import Figure, Lines, Series
 from oversmooth_cli.report import Finding, Report, Row, Table
+from oversmooth_cli.sweep.conclusion import SCORE_NAMES, conclude, name_of
 from oversmooth_cli.sweep.outcome import Outcome
 from oversmooth_cli.sweep.run import Run
 from oversmooth_cli.sweep.statistics import (
@@ -16,11 +17,6 @@ from oversmooth_cli.sweep.statistics import (
     grouped,
     tracking_rows,
 )
-
-SCORE_NAMES = {"accuracy": "accuracy", "roc_auc": "ROC AUC"}
-# A fall in score that is smaller than this, or than the deviations, is not put down to depth.
-LEAST_FALL = 0.03
-STRONG_CORRELATION = 0.5
 
 
 def run_row(run: Run, outcome: Outcome, score: str, metrics: Sequence[str]) -> Row:
@@ -40,6 +36,21 @@ def run_row(run: Run, outcome: Outcome, score: str, metrics: Sequence[str]) -> R
     }
 
 
+def single_report(row: Row, outcome: Outcome) -> Report:
+    assert outcome.layers is not None
+    conclusion = outcome.conclusion
+    if outcome.status == "diverged":
+        conclusion = (
+            f"Training diverged in epoch {row['epochs'] + 1}, so these are the weights after "
+            f"{row['kept_epoch']} epochs; a lower --lr or a --norm may prevent it. {conclusion}"
+        )
+    summary = {key: value for key, value in outcome.summary.items() if key != "depth"}
+    summary["diverged_runs"] = int(outcome.status == "diverged")
+    tables = {"runs": Table([row], shown=()), "layers": outcome.layers}
+    report = Report("train", {}, summary, tables, outcome.findings, [*outcome.notes], conclusion)
+    return replace(report, figures=outcome.figures)
+
+
 def sweep_report(
     runs: Sequence[Run],
     outcomes: Sequence[Outcome],
@@ -53,7 +64,7 @@ def sweep_report(
     tracking = tracking_rows(rows, score, metrics)
     overall = best_row(rows, score) or {}
     statuses = [row["status"] for row in rows]
-    summary = {"runs": len(rows)}
+    summary: Row = {"runs": len(rows)}
     summary |= {f"{status}_runs": statuses.count(status) for status in ("failed", "diverged")}
     summary |= {f"best_{key}": overall.get(key) for key in CELL}
     summary |= {key: value for key, value in overall.items() if score in key}
@@ -79,7 +90,7 @@ def sweep_report(
             shown=None if is_grid and defined(tracking, "correlation") else (),
         ),
     }
-    conclusion = _conclusion(cells, best, overall, tracking, score) if overall else ""
+    conclusion = conclude(cells, best, overall, tracking, score) if overall else ""
     return Report(
         "train",
         {},
@@ -144,63 +155,6 @@ def _troubles(runs: Sequence[Run], outcomes: Sequence[Outcome]) -> list[str]:
     return notes
 
 
-def _name(row: Row) -> str:
-    return str(row["model"] + ("" if row["rewire"] == "none" else f" with {row['rewire']}"))
-
-
-def _conclusion(
-    cells: list[Row], best: list[Row], overall: Row, tracking: list[Row], score: str
-) -> str:
-    test, deviation = overall[f"test_{score}"], overall[f"test_{score}_std"]
-    result = f"test {SCORE_NAMES[score]} " + ("undefined" if test is None else f"{test:.3f}")
-    result += "" if deviation is None else f" ± {deviation:.3f}"
-    winner = f"{_name(overall)} at depth {overall['depth']}"
-    if len(cells) == 1:
-        return f"Over {cells[0]['runs']} runs, {winner} has {result}."
-    if overall["agreement"] == 1:
-        sentences = [f"Validation picks {winner}, with {result}."]
-    else:
-        share = f"{overall['agreement']:.0%} of the folds"
-        sentences = [f"Validation picks {winner} in {share}; the folds' picks have {result}."]
-    sentences += _effect_of_depth(cells, best, score)
-    leader = tracking[0]
-    if abs(leader["correlation"] or 0) >= STRONG_CORRELATION:
-        sentences.append(
-            f"{leader['metric']} tracks {SCORE_NAMES[score]} best "
-            f"(rank correlation {leader['correlation']:.2f} over {leader['runs']} runs)."
-        )
-    return " ".join(sentences)
-
-
-def _effect_of_depth(cells: list[Row], best: list[Row], score: str) -> list[str]:
-    """From each model's chosen depth to its deepest: the largest fall, and who has none."""
-    test = f"test_{score}"
-    groups = grouped(defined(cells, test), ["model", "rewire"])
-    falls, steady = [], []
-    for pick in best:
-        by_depth = {cell["depth"]: cell for cell in groups.get((pick["model"], pick["rewire"]), [])}
-        if len(by_depth) < 2 or pick["depth"] not in by_depth:
-            continue
-        top, deepest = by_depth[pick["depth"]], by_depth[max(by_depth)]
-        noise = sum(cell[f"{test}_std"] or 0 for cell in (top, deepest))
-        if top[test] - deepest[test] > max(LEAST_FALL, noise):
-            falls.append((top, deepest))
-        else:
-            steady.append(deepest)
-    sentences = []
-    if falls:
-        top, deepest = max(falls, key=lambda pair: pair[0][test] - pair[1][test])
-        cause = f" ({', '.join(deepest['findings'])})" if deepest["findings"] else ""
-        sentences.append(
-            f"Depth hurts {_name(top)}{' most' if len(falls) > 1 else ''}: from {top[test]:.3f} "
-            f"at depth {top['depth']} to {deepest[test]:.3f} at depth {deepest['depth']}{cause}."
-        )
-    if steady:
-        names, reach = ", ".join(map(_name, steady)), min(cell["depth"] for cell in steady)
-        sentences.append(f"Up to depth {reach} there is no clear loss for {names}.")
-    return sentences
-
-
 def depth_figure(cells: list[Row], score: str, metrics: list[str]) -> Figure:
     groups = grouped(defined(cells, "depth"), ["model", "rewire"]).values()
     depths = [cell["depth"] for cell in defined(cells, "depth")]
@@ -212,7 +166,7 @@ def depth_figure(cells: list[Row], score: str, metrics: list[str]) -> Figure:
             [None if s is None else v + sign * s for v, s in zip(values, spreads, strict=True)]
             for sign in ((-1, 1) if any(spreads) else ())
         ]
-        return Series(_name(group[0]), [cell["depth"] for cell in group], values, *band)
+        return Series(name_of(group[0]), [cell["depth"] for cell in group], values, *band)
 
     def panel(title: str, column: str) -> Lines:
         curves = [curve(group, column) for group in groups]

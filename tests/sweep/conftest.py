@@ -7,11 +7,13 @@ import psutil
 import pytest
 
 NET = """
-import os, time
+import os, random, time
 from pathlib import Path
 
 import torch
 from helper import SCALE
+
+torch.manual_seed(42)
 
 
 class Net(torch.nn.Module):
@@ -30,17 +32,19 @@ class Net(torch.nn.Module):
         widths = [in_channels] + [8] * num_layers
         self.layers = torch.nn.ModuleList(map(torch.nn.Linear, widths, widths[1:]))
         self.head = torch.nn.Linear(8, out_channels)
+        self.scale = SCALE * random.uniform(0.9, 1.1)
 
     def forward(self, x, adj):
+        x *= 2  # in place
         for layer in self.layers:
-            x = torch.tanh(SCALE * (adj @ layer(x)))
+            x = torch.tanh(self.scale * (adj @ layer(x)))
         return self.head(torch.nn.functional.dropout(x, 0.2, self.training))
 """
 
 
 @pytest.fixture
 def user_model(tmp_path):
-    """A model in two files, whose arguments can make a run wait, fail or crash."""
+    """A careless model in two files, whose arguments can make a run wait, fail or crash."""
     folder = tmp_path / "project"
     folder.mkdir()
     (folder / "net.py").write_text(NET)
@@ -61,8 +65,9 @@ class Gate:
     def open(self):
         (self.folder / "hold").unlink(missing_ok=True)
 
-    def held(self):
-        self.wait_for(lambda: list(self.folder.glob("*.pid")))
+    def held(self, command):
+        self.wait_for(lambda: list(self.folder.glob("*.pid")) or command.poll() is not None)
+        assert command.poll() is None, command.stderr.read()
         return [psutil.Process(int(path.stem)) for path in self.folder.glob("*.pid")]
 
     @staticmethod

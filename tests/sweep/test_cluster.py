@@ -38,7 +38,7 @@ def test_a_sweep_survives_a_killed_worker_and_stops_on_ctrl_c(
         return start("oversmooth_cli", "train", "--graph", "karate", *options)
 
     first_worker, interrupted = start_worker(), start_sweep()
-    held = gate.held()
+    held = gate.held(interrupted)
     interrupted.send_signal(signal.SIGINT)
     assert "Traceback" not in interrupted.communicate(timeout=20)[1]
     assert interrupted.returncode == 130
@@ -46,7 +46,7 @@ def test_a_sweep_survives_a_killed_worker_and_stops_on_ctrl_c(
     next(gate.folder.glob("*.pid")).unlink()
 
     sweep = start_sweep()
-    held = gate.held()
+    held = gate.held(sweep)
     # The next worker can get the graph and the model only from the cluster.
     shutil.rmtree(user_model.parent)
     first_worker.kill()

@@ -56,7 +56,7 @@ def test_stops_leave_no_worker_and_two_commands_finish_the_rest_together(
 
     for stop, code in ((signal.SIGINT, 130), (signal.SIGKILL, -9)):
         sweep = start(*command, start_new_session=True)
-        workers = gate.held()
+        workers = gate.held(sweep)
         # A terminal sends Ctrl-C to the whole group; `kill` reaches the one process.
         (os.killpg if stop == signal.SIGINT else os.kill)(sweep.pid, stop)
         output, errors = sweep.communicate(timeout=20)
@@ -67,7 +67,7 @@ def test_stops_leave_no_worker_and_two_commands_finish_the_rest_together(
         next(gate.folder.glob("*.pid")).unlink()
 
     both = [start(*command), start(*command)]
-    gate.held()
+    gate.held(both[0])
     for sweep in both:  # Each shows progress once it works on the last run, or waits for it.
         assert any(line.startswith("Runs: 2/3") for line in sweep.stderr)
     gate.open()
