@@ -141,7 +141,11 @@ def _sized(fields: Fields, key: str, count: int, what: str, flat: bool = False) 
 
 def extras_of(fields: Fields, count: int, what: str) -> dict[str, Any]:
     """The Graph fields that only files written by `osm rewire` are likely to hold."""
-    extras: dict[str, Any] = {flag: bool(_scalar(fields, flag, False)) for flag in FLAGS}
+    extras: dict[str, Any] = {
+        # A batch has one for each of its graphs.
+        flag: bool(values.to_numpy(fields.get(flag, False)).any())
+        for flag in FLAGS
+    }
     extras["score"] = choose("score", _scalar(fields, "score", "accuracy"), ("accuracy", "roc_auc"))
     extras["setup"] = dict(json.loads(_scalar(fields, "setup", "{}")))
     for key in NODE_FLAGS:

@@ -8,10 +8,12 @@ import numpy as np
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.assemble import DirectionOptions
 from oversmooth_cli.graphs.graph import Graph
-from oversmooth_cli.graphs.readers.fields import graph_from_fields
+from oversmooth_cli.graphs.readers.fields import FLAGS, NODE_FLAGS, graph_from_fields
 from oversmooth_cli.graphs.source import Source
 from oversmooth_cli.graphs.torch_file import load_torch_file
 from oversmooth_cli.graphs.values import to_numpy
+
+_ARC_KEYS = ("edge_index", "alternate_edge_index")
 
 
 def read(source: Source) -> Graph:
@@ -52,30 +54,34 @@ def _with_edge_index(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _joined(fields: Mapping[str, Any], sizes: np.ndarray, arc_counts: Any) -> dict[str, Any]:
+def _joined(
+    fields: Mapping[str, Any], sizes: np.ndarray, arc_counts: Mapping[str, Any]
+) -> dict[str, Any]:
     """Number the nodes of graphs that each start from 0 in one run."""
-    arcs = to_numpy(fields["edge_index"]) + np.repeat(np.cumsum(sizes) - sizes, arc_counts)
+    starts = np.cumsum(sizes) - sizes
+    arcs = {key: to_numpy(fields[key]) + np.repeat(starts, arc_counts[key]) for key in arc_counts}
     graph_index = np.repeat(np.arange(len(sizes)), sizes)
-    return {**fields, "edge_index": arcs, "graph_index": graph_index, "num_nodes": sizes.sum()}
+    return {**fields, **arcs, "graph_index": graph_index, "num_nodes": sizes.sum()}
 
 
 def _from_slices(fields: Mapping[str, Any], slices: Mapping[str, Any]) -> dict[str, Any]:
     sizes = np.diff(to_numpy(slices["x"])) if "x" in slices else np.array(fields["_num_nodes"])
-    return _joined(fields, sizes, np.diff(to_numpy(slices["edge_index"])))
+    counts = {key: np.diff(to_numpy(slices[key])) for key in _ARC_KEYS if key in slices}
+    return _joined(fields, sizes, counts)
 
 
 def _union(parts: Sequence[Mapping[str, Any]], what: str) -> dict[str, Any]:
     if any("edge_index" not in part for part in parts):
         raise InputError(f"{what} lists things that have no edge_index. Give a list of PyG Data.")
-    arcs = [to_numpy(part["edge_index"]) for part in parts]
-    sizes = [
-        part.get("num_nodes") or (len(part["x"]) if "x" in part else ends.max(initial=-1) + 1)
-        for part, ends in zip(parts, arcs, strict=True)
-    ]
-    fields = {
-        key: np.concatenate([np.atleast_1d(to_numpy(part[key])) for part in parts])
-        for key in ("x", "y", "edge_weight", "edge_attr")
+    pieces = {
+        key: [np.atleast_1d(to_numpy(part[key])) for part in parts]
+        for key in (*_ARC_KEYS, "x", "y", "edge_weight", "edge_attr", *NODE_FLAGS, *FLAGS)
         if all(part.get(key) is not None for part in parts)
     }
-    fields["edge_index"] = np.concatenate(arcs, axis=1)
-    return _joined(fields, np.array(sizes), [ends.shape[1] for ends in arcs])
+    sizes = [
+        len(part["x"]) if "x" in pieces else part.get("num_nodes") or arcs.max(initial=-1) + 1
+        for part, arcs in zip(parts, pieces["edge_index"], strict=True)
+    ]
+    fields = {key: np.concatenate(pieces[key], axis=int(key in _ARC_KEYS)) for key in pieces}
+    counts = {key: [arcs.shape[1] for arcs in pieces[key]] for key in _ARC_KEYS if key in pieces}
+    return _joined(fields, np.array(sizes), counts)
