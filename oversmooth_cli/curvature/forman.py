@@ -22,6 +22,8 @@ from oversmooth_cli.graphs.adjacency import Adjacency
 
 # A row this many times longer than the one it is matched with is searched, not scanned.
 SEARCH_RATIO = 16
+# About half a millisecond, which is worth waking a thread for.
+WORK_PER_CHUNK = 1_000_000
 
 
 class Scratch(NamedTuple):
@@ -45,6 +47,7 @@ def balanced_forman(adjacency: Adjacency) -> np.ndarray:
         adjacency.edges,
         partial(new_scratch, adjacency.num_nodes),
         partial(fill_forman, rows_of(adjacency)),
+        WORK_PER_CHUNK,
     )
 
 
@@ -108,7 +111,7 @@ def _edge_curvature(rows: Rows, owner: int, other: int, scratch: Scratch) -> flo
 
 @bare_kernel
 def fill_forman(
-    rows: Rows, owners: np.ndarray, others: np.ndarray, values: np.ndarray, scratch: Scratch
+    rows: Rows, scratch: Scratch, owners: np.ndarray, others: np.ndarray, values: np.ndarray
 ) -> None:
     edge = 0
     while edge < len(owners):

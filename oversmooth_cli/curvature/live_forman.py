@@ -77,7 +77,7 @@ class LiveForman:
         owners = np.where(end[u] - start[u] >= end[v] - start[v], u, v)
         order = owners.argsort()
         values = np.empty(len(edges))
-        fill_forman(self._rows, owners[order], (u + v - owners)[order], values, self._scratch)
+        fill_forman(self._rows, self._scratch, owners[order], (u + v - owners)[order], values)
         self._values[:, edges[order]] = values
 
     def _insert(self, node: int, neighbour: int, edge: int) -> None:

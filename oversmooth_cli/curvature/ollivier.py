@@ -29,6 +29,7 @@ from oversmooth_cli.graphs.edge_sets import contains, difference, edge_keys
 
 HUB_DEGREE = 256
 MOST_HUBS = 63
+WORK_PER_CHUNK = 60_000
 
 
 class Plan(NamedTuple):
@@ -54,7 +55,9 @@ class Transport:
 
     def curvature(self, edges: np.ndarray) -> np.ndarray:
         title = "Ollivier–Ricci curvature"
-        return map_edges(title, self.adjacency, edges, self._new_network, self._fill)
+        return map_edges(
+            title, self.adjacency, edges, self._new_network, self._fill, WORK_PER_CHUNK
+        )
 
     @cached_property
     def _network(self) -> Network:
@@ -64,7 +67,7 @@ class Transport:
         """An optimal plan. Mass with no short route is paired in an order drawn from `random`."""
         net, degree = self._network, self.adjacency.degree
         owners, others = larger_end_first(self.adjacency, edge[:, None])
-        first_shared, end, shipments = self._fill(owners, others, np.empty(1), net)
+        first_shared, end, shipments = self._fill(net, owners, others, np.empty(1))
         num_sinks = degree[owners[0]] + 1
         source, sink = net.shipment[:shipments, :2].T
         amount = net.amount[:shipments]
@@ -203,10 +206,10 @@ def _fill_ollivier(
     hubs: Hubs,
     idle: float,
     scale: float,
+    net: Network,
     owners: np.ndarray,
     others: np.ndarray,
     values: np.ndarray,
-    net: Network,
 ) -> tuple[int, int, int]:
     """Fill `values`. The last edge's sources and shipments stay in `net`; return their bounds."""
     private = end = shipments = 0

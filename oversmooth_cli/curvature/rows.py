@@ -1,7 +1,7 @@
 """Neighbour lists as the kernels read them, and the loop that shares edges between threads."""
 
-import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -16,9 +16,10 @@ from oversmooth_cli.progress import progress
 bare_kernel = kernel(_nrt=False)
 inner_kernel = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
-# Work is counted as the sum over edges of the product of their ends' degrees.
-WORK_PER_CHUNK = 2_000_000
-MOST_CHUNKS = 256
+WORK_PER_EDGE = 30
+MOST_CHUNKS = 512
+
+Worker = Callable[[slice], Any]
 
 
 class Rows(NamedTuple):
@@ -69,38 +70,58 @@ def thread_count() -> int:
     return int(numba.get_num_threads())
 
 
+def share_out(title: str, total: int, chunks: int, start_worker: Callable[[], Worker]) -> None:
+    """Run `start_worker()(chunk)` on slices of `range(total)`, one worker for each thread.
+
+    The calling thread is one of them, so it can show progress and hear Ctrl-C between chunks.
+    """
+    size = total // min(max(chunks, 1), MOST_CHUNKS) + 1
+    starts = range(0, total, size)
+    pending, done = iter(starts), 0
+
+    def work() -> Iterator[int]:
+        worker = start_worker()
+        for start in pending:
+            worker(slice(start, start + size))
+            yield min(start + size, total)
+
+    helpers = min(thread_count(), len(starts)) - 1 if len(starts) > 1 else 0
+    with progress(title, total) as advance, ThreadPoolExecutor(max(helpers, 1)) as pool:
+        futures = [pool.submit(list, work()) for _ in range(helpers)]
+        try:
+            for reached in work():
+                advance(reached - done)
+                done = reached
+        finally:
+            deque(pending, maxlen=0)
+        for future in futures:
+            future.result()
+
+
 def map_edges(
     title: str,
     adjacency: Adjacency,
     edges: np.ndarray,
     make_scratch: Callable[[], Any],
-    fill: Callable[[np.ndarray, np.ndarray, np.ndarray, Any], Any],
+    fill: Callable[[Any, np.ndarray, np.ndarray, np.ndarray], Any],
+    work_per_chunk: int,
 ) -> np.ndarray:
-    """A value for each of `edges`, from `fill(owners, others, values, scratch)` on all threads.
+    """A value for each of `edges`, from `fill(scratch, owners, others, values)` on all threads.
 
     An edge's owner is its end of larger degree. Edges come grouped by owner, so that a hub's
-    neighbourhood is read once for all of its edges.
+    neighbourhood is read once for all of its edges. An edge's work is the product of its degrees.
     """
     owners, others = larger_end_first(adjacency, edges)
-    work = adjacency.degree[owners].astype(np.float64) @ adjacency.degree[others]
+    work = np.dot(adjacency.degree[owners], adjacency.degree[others]) + WORK_PER_EDGE * len(owners)
     keys = np.sort(owners << 32 | np.arange(len(owners)))
     order = keys & 0xFFFFFFFF
     owners, others = keys >> 32, others[order]
-    values = np.empty(len(order))
-    local = threading.local()
+    values, in_given_order = np.empty(len(order)), np.empty(len(order))
 
-    def fill_chunk(chunk: slice) -> int:
-        if not hasattr(local, "scratch"):
-            local.scratch = make_scratch()
-        fill(owners[chunk], others[chunk], values[chunk], local.scratch)
-        return len(values[chunk])
+    def start_worker() -> Worker:
+        scratch = make_scratch()
+        return lambda chunk: fill(scratch, owners[chunk], others[chunk], values[chunk])
 
-    size = len(order) // int(np.clip(work // WORK_PER_CHUNK, 1, MOST_CHUNKS)) + 1
-    chunks = [slice(first, first + size) for first in range(0, len(order), size)]
-    threads = min(thread_count(), len(chunks)) if len(chunks) > 1 else 1
-    with progress(title, len(order)) as advance, ThreadPoolExecutor(threads) as pool:
-        for done in (pool.map if threads > 1 else map)(fill_chunk, chunks):
-            advance(done)
-    in_given_order = np.empty_like(values)
+    share_out(title, len(order), int(work) // work_per_chunk, start_worker)
     in_given_order[order] = values
     return in_given_order

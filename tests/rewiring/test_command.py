@@ -116,7 +116,8 @@ def test_the_command_imports_no_torch(tmp_path):
         "--out",
         str(tmp_path / "a.npz"),
     ]
-    code = f"import sys, oversmooth_cli.cli.main as m; sys.exit(m.run({arguments}) or 'torch' in sys.modules)"
+    code = "import sys; from oversmooth_cli.cli.main import run; "
+    code += f"sys.exit(run({arguments}) or 'torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
 

@@ -11,12 +11,11 @@ import numpy as np
 
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.graph import UNLABELLED, Graph
-from oversmooth_cli.graphs.readers.fields import count_items
+from oversmooth_cli.graphs.readers.fields import FLAGS, count_items
 from oversmooth_cli.graphs.writers.listing import Listing, Marker, listing_of, names_of
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
-_FLAGS = ("fully_adjacent_last", "fully_adjacent_by_component", "propagates_weights")
 
 # An attribute's value for each node, with None where a node has none.
 Columns = dict[str, list[Any]]
@@ -62,7 +61,7 @@ def _columns(graph: Graph, names: list[str]) -> Columns:
 
 
 def _head(graph: Graph, columns: Columns, listing: Listing) -> Iterator[str]:
-    settings: dict[str, Any] = {flag: True for flag in _FLAGS if getattr(graph, flag)}
+    settings: dict[str, Any] = {flag: True for flag in FLAGS if getattr(graph, flag)}
     settings |= {"score": graph.score} if graph.labels is not None else {}
     settings |= {"setup": json.dumps(dict(graph.setup))} if graph.setup else {}
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
