@@ -77,7 +77,7 @@ class Advice:
             return "--model gat"
         if self.graph.task == "graph":
             return "--model gin --readout sum"
-        return "--model gcnii" if self.radius.smoothing_suffices else "--model sage --residual"
+        return "--model gcnii" if self.radius.smoothing_suffices else "--model sage"
 
     @property
     def _cuts_mix(self) -> bool:
@@ -87,7 +87,7 @@ class Advice:
         if self.graph.task == "graph":
             return "--rewire none --rewire fully-adjacent"
         # Diffusion shortens paths inside a community, where FoSR would open the cuts between them.
-        return f"--rewire none --rewire {'digl' if self._cuts_mix else 'fosr'}"
+        return "--rewire none --rewire digl" + ("" if self._cuts_mix else " --rewire fosr")
 
     def _on_radius(self) -> str:
         radius, scores = self.radius, self.probing.joint.value

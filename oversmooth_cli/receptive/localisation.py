@@ -9,7 +9,7 @@ from oversmooth_cli.graphs.adjacency import Adjacency
 from oversmooth_cli.receptive.estimate import Estimate, mean_of
 from oversmooth_cli.receptive.rings import FAR, MOST_HOPS, Rings, read_rings, rings_around
 
-MOST_OUTLIERS = 20
+MOST_OUTLIERS = 10
 SMALLEST_RING = 5
 # An outlier passes Iglewicz & Hoaglin's 3.5 in the log of influence, and is large in itself.
 OUTLYING_Z = 3.5

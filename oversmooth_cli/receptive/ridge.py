@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-# Penalties a training item, for columns of unit variance.
+# Penalties a training item, for columns of unit variance. The least outweighs float32's rounding.
 PENALTIES = (1e-3, 1e-2, 0.1, 0.3, 1.0, 4.0, 20.0)
 
 
@@ -19,7 +19,7 @@ class NestedRidge:
         self.train = train
         self.columns = flat - flat[train].mean(axis=0)
         self.rows = self.columns[train]
-        gram = (self.rows.T @ self.rows).astype(np.float64)
+        gram = self.rows.T @ self.rows
         self.factors = {}
         for penalty in np.multiply(PENALTIES, len(self.rows)):
             shifted = gram.copy()
@@ -34,17 +34,17 @@ class NestedRidge:
         The penalty is the one of the highest marginal likelihood, which needs no held-out label.
         """
         end = (hop + 1) * self.ring_width
-        moments = np.zeros((self.rows.shape[1], targets.shape[1]))
+        moments = np.zeros((self.rows.shape[1], targets.shape[1]), np.float32)
         moments[:end] = self.rows[:, :end].T @ targets.astype(np.float32)
         total = max(np.square(targets).sum(), 1e-30)
         fits = []
         for penalty, factor in self.factors.items():
             halfway = linalg.solve_triangular(factor, moments, lower=True, check_finite=False)
             halfway[end:] = 0
-            unexplained = max(1 - np.square(halfway).sum() / total, 1e-9)
+            unexplained = max(1 - np.square(halfway).sum(dtype=float) / total, 1e-6)
             complexity = np.log(factor.diagonal()[:end] ** 2 / penalty).sum()
             fits.append((-len(targets) * np.log(unexplained) - complexity, factor, halfway))
         evidence, factor, halfway = max(fits, key=lambda fit: fit[0])
         weights = linalg.solve_triangular(factor, halfway, trans=1, lower=True, check_finite=False)
-        predictions = self.columns[:, :end] @ weights[:end].astype(np.float32)
+        predictions = self.columns[:, :end] @ weights[:end]
         return predictions, evidence * max(targets.shape[1] - 1, 1) / 2

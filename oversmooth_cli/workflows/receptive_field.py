@@ -1,7 +1,6 @@
 """`osm receptive-field`: what a node can see, what the task needs and what a model uses."""
 
 import os
-import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
+from oversmooth_cli.diagnosis.advice import Adviser
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.graph import UNLABELLED, Graph, Split
 from oversmooth_cli.graphs.load import load_graph
@@ -69,7 +69,7 @@ def receptive_field(
         from oversmooth_cli.engine.sources import open_subject
 
         opened = open_subject(checkpoint, graph=graph, device=device, **sources, **own)
-        loaded, run = opened.original_graph, TracedRun(opened.subject)
+        loaded, run, seed = opened.original_graph, TracedRun(opened.subject), opened.seed
     elif any(own.values()):
         raise InputError("The model's options need its weights. Add --checkpoint FILE.")
     elif graph is None:
@@ -101,7 +101,7 @@ def receptive_field(
         settings["data_dir"] = None
     settings = {"graph": loaded.name} | settings | (opened.settings if opened else {})
     settings |= {"depth": hops, "width": width, "samples": samples, "node": node, "seed": seed}
-    report = report_of(field, _commands(settings), figures)
+    report = report_of(field, _commands(settings, graph), figures)
     report.settings = settings
     report.notes[:0] = dict.fromkeys([*loaded.notes, *(opened.notes if opened else ())])
     return report
@@ -115,12 +115,19 @@ def _text(value: Any) -> str | None:
     return str(value) if isinstance(value, str | Path) else None
 
 
-def _commands(settings: Mapping[str, Any]) -> Callable[[str], str]:
-    words = ["osm", "train"]
-    for name in ("graph", "features", "labels", "data_dir", "split", "seed"):
-        if settings.get(name) and (name, canonical(str(settings[name]))) != ("split", "none"):
-            words += [f"--{name.replace('_', '-')}", str(settings[name])]
-    return lambda options: f"`{shlex.join(words)} {options}`"
+def _commands(settings: Mapping[str, Any], graph: Any) -> Callable[[str], str]:
+    """An object has no name that a command could use, and a generator needs the same seed."""
+    sources = dict(settings)
+    if graph is not None and _text(graph) is None:
+        sources["graph"] = "GRAPH"
+    if _uses_every_label(sources["split"]):
+        del sources["split"]
+    seed = f" --seed {settings['seed']}" if settings["seed"] else ""
+    return lambda options: Adviser(sources, trainable=True).command(options + seed)
+
+
+def _uses_every_label(split: str | Path | None) -> bool:
+    return isinstance(split, str) and canonical(split) == "none"
 
 
 def _node_named(graph: Graph, name: Any) -> int:
@@ -138,7 +145,7 @@ def _split_of(
     graph: Graph, split: str | Path | None, opened: "Opened | None", seed: int
 ) -> Split | None:
     """The split that `osm train` would use first, or that the model was trained on."""
-    if graph.labels is None or (canonical(str(split)) == "none" and split is not None):
+    if graph.labels is None or _uses_every_label(split):
         return None
     if split is None and opened is not None and opened.split is not None:
         return opened.split

@@ -62,7 +62,9 @@ class TracedRun:
             notes.append("Influence took a full backward pass for each node and output channel.")
         matrix = influence.matrix if graph.is_virtual is None else influence.matrix[:, self.real]
         gain = self._greatest_gain(max(self.width, target.shape[1]))
-        return Sensitivity(centres, matrix, self.steps, self.features[0].numel(), gain, tuple(notes))
+        return Sensitivity(
+            centres, matrix, self.steps, self.features[0].numel(), gain, tuple(notes)
+        )
 
     def _greatest_gain(self, width: int) -> float:
         """(c w p)^m of Di Giovanni et al. 2023, over all m weight matrices and with c = 1."""
