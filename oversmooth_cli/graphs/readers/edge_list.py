@@ -63,8 +63,7 @@ def read(source: Source, content: bytes) -> Graph:
     (first, second, _), names = number_nodes([*columns, lone], floats=not table.has_quotes)
     if names.dtype == object:
         _check_text_names(table, ends, options)
-        # `added` marks a list that `osm rewire` wrote, whose names are exact.
-        if not options.exact and not table.named(("added",)):
+        if not options.exact and not _is_ours(table):
             first, second, names = _reviewed(first, second, names, source, notes)
     weights = _weights(table, ends, options.weight, notes)
     direction = Direction(source, options.directed, _declares_directed(table))
@@ -72,6 +71,11 @@ def read(source: Source, content: bytes) -> Graph:
     del table, columns, lone
     pa.default_memory_pool().release_unused()
     return noted(assemble(names, (first, second), direction, weights), *notes)
+
+
+def _is_ours(table: Table) -> bool:
+    """Whether `osm rewire` wrote the list, so that every name and row is meant as it stands."""
+    return (table.header or [])[:2] == ["u", "v"] and bool(table.named(("added",)))
 
 
 def _without_dictionaries(content: bytes) -> bytes:
@@ -106,11 +110,11 @@ def _take_lone_nodes(
     rest, table = table.keep(pc.invert(is_edge)), table.keep(is_edge)
     lone = pc.binary_join_element_wise(*(rest.columns[end] for end in ends), "")
     is_numbered = not table.has_quotes and as_integers(table.columns[ends[0]], True) is not None
-    own = [*ends, *table.named(("", "id", "added", "directed", "type"))]
+    own = [*ends, *table.named(("", "id", "directed", "type"))]
     is_stray = pc.match_substring_regex(lone, r"^$|[^-.\d]" if is_numbered else "^$")
     for column in set(range(len(rest.columns))) - set(own):
         is_stray = pc.or_(is_stray, pc.not_equal(rest.columns[column], ""))
-    if len(table) and (row := pc.index(is_stray, True).as_py()) >= 0:
+    if len(table) and not _is_ours(table) and (row := pc.index(is_stray, True).as_py()) >= 0:
         stray = table.delimiter.join(rest.row(row))[:60]
         raise InputError(f"{table.source.path}: the row {stray!r} is not an edge. Remove it.")
     note = f"Rows with one node and no edge: {len(lone):,}, such as {lone[0].as_py()[:40]!r}."
