@@ -1,9 +1,18 @@
 """The one way that loops are compiled."""
 
+import hashlib
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
+
+from oversmooth_cli.errors import InputError
+from oversmooth_cli.files import atomic_write
 
 # Typed as Any so that mypy accepts it where it expects `range`.
 prange: Any = numba.prange
@@ -11,4 +20,44 @@ prange: Any = numba.prange
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """`numba.njit`, cached on disk, free of the interpreter lock, with NumPy's division rules."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy", **options)
+
+    def compile_(function: Callable[..., Any]) -> Any:
+        compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        # numba raises where it finds no writable folder, and then each run compiles for itself.
+        with suppress(RuntimeError):
+            cache: Any = FunctionCache(function)
+            cache._cache_file = _CompiledFiles(cache._impl)
+            compiled._cache = cache
+        return compiled
+
+    return compile_
+
+
+class _CompiledFiles:
+    """One checksummed file a signature, in place of numba's index of numbered files.
+
+    That index fails on damage or a full disk, and two processes that compile different
+    signatures at once can take the same number and later load each other's code.
+    """
+
+    def __init__(self, cache: Any) -> None:
+        self.prefix = Path(cache.locator.get_cache_path(), cache.filename_base)
+        self.stamp = repr((numba.__version__, cache.locator.get_source_stamp())).encode()
+
+    def load(self, key: Any) -> Any:
+        with suppress(OSError):
+            content = self._path(key).read_bytes()
+            if content[:32] == self._checksum(content[32:]):
+                return pickle.loads(content[32:])
+        return None
+
+    def save(self, key: Any, compiled: Any) -> None:
+        content = dumps(compiled)
+        with suppress(InputError), atomic_write(self._path(key)) as stream:
+            stream.write(self._checksum(content) + content)
+
+    def _path(self, key: Any) -> Path:
+        return Path(f"{self.prefix}.{hashlib.sha256(repr(key).encode()).hexdigest()[:20]}.nbc")
+
+    def _checksum(self, content: bytes) -> bytes:
+        return hashlib.sha256(self.stamp + content).digest()

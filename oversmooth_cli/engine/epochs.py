@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.optim.adam import adam
 
-from oversmooth_cli.engine.learners import Learner
+from oversmooth_cli.engine.learners import Learner, Predict
 from oversmooth_cli.graphs.graph import Split
 from oversmooth_cli.metrics.scores import score
 
@@ -83,6 +84,10 @@ class Epochs:
         self._random = np.random.default_rng(seed)
 
     def run(self) -> Standing:
+        with self.learner.working():
+            return self._run()
+
+    def _run(self) -> Standing:
         raise NotImplementedError
 
     def _standing(self, logits: Tensor, labels: Tensor) -> Standing:
@@ -98,7 +103,7 @@ class WholeGraphEpochs(Epochs):
         self._train_labels = self._labels[torch.from_numpy(split.train)]
         self._next_logits: Tensor | None = None
 
-    def run(self) -> Standing:
+    def _run(self) -> Standing:
         count = len(self.train_items)
         logits = self._predict(True) if self._next_logits is None else self._next_logits
         self.optimiser.descend(F.cross_entropy(logits[:count], self._train_labels))
@@ -112,26 +117,27 @@ class WholeGraphEpochs(Epochs):
 
 
 class MiniBatchEpochs(Epochs):
-    def __init__(self, learner: Learner, split: Split, seed: int) -> None:
-        super().__init__(learner, split, seed)
-        self._held_out = []
-        if learner.settings.select != "train":
-            nodes = np.diff(learner.graph.graph_starts)[self._judged].sum()
-            pieces = min(math.ceil(nodes / NODES_AT_ONCE), len(self._judged))
-            self._held_out = [learner.batch(ids) for ids in np.array_split(self._judged, pieces)]
-
-    def run(self) -> Standing:
+    def _run(self) -> Standing:
         order, size = self._random.permutation(self.train_items), self.learner.settings.batch_size
         labels, seen = self._labels[torch.from_numpy(order)], []
         for start in range(0, len(order), size):
             logits = self.learner.batch(order[start : start + size])(True)
             self.optimiser.descend(F.cross_entropy(logits, labels[start : start + size]))
             seen.append(logits.detach())
-        if not self._held_out:
-            return self._standing(torch.cat(seen), labels)
+        if self.learner.settings.select == "train":
+            # The score on the way is free, but the weights moved under it: check a perfect one.
+            on_the_way = self._standing(torch.cat(seen), labels)
+            if on_the_way.score < 1:
+                return on_the_way
         with torch.no_grad():
-            logits = torch.cat([predict(False) for predict in self._held_out])
+            logits = torch.cat([predict(False) for predict in self._judged_batches])
         return self._standing(logits, self._judged_labels)
+
+    @cached_property
+    def _judged_batches(self) -> list[Predict]:
+        nodes = np.diff(self.learner.graph.graph_starts)[self._judged].sum()
+        pieces = min(math.ceil(nodes / NODES_AT_ONCE), len(self._judged))
+        return [self.learner.batch(ids) for ids in np.array_split(self._judged, pieces)]
 
 
 def new_epochs(learner: Learner, split: Split, seed: int) -> Epochs:

@@ -1,7 +1,10 @@
 """The kinds of network that the one training loop can train."""
 
+from collections import defaultdict
 from collections.abc import Callable
-from functools import cached_property, partial
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,14 +12,18 @@ from torch import Tensor, nn
 
 from oversmooth_cli.engine.settings import TrainSettings
 from oversmooth_cli.engine.subject import Subject
-from oversmooth_cli.engine.trained import NetworkSubject, features_of
+from oversmooth_cli.engine.trained import NetworkSubject, as_tensor
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.graphs.subset import GraphPicker
 from oversmooth_cli.models.network import Network
 from oversmooth_cli.models.topology import Topology
+from oversmooth_cli.models.tuned.network import TunedNetwork
 
 # Gives the logits of a batch's nodes or graphs, in training mode or not.
 Predict = Callable[[bool], Tensor]
+
+# Keeps what is dropped independent of the order of the batches, which has the same seed.
+DROPOUT_STREAM = 1
 
 
 class Learner:
@@ -45,6 +52,10 @@ class Learner:
         """All that must be copied to keep an epoch."""
         return [*(p for group, _ in self.groups() for p in group), *self.model.buffers()]
 
+    def working(self) -> AbstractContextManager[None]:
+        """The context in which an epoch runs."""
+        return nullcontext()
+
     def subject(self) -> Subject:
         raise NotImplementedError
 
@@ -61,9 +72,26 @@ class Learner:
         return GraphPicker(self.graph)
 
 
-class NetworkLearner(Learner):
-    """A built-in network under torch's autograd."""
+class TorchRunner:
+    """Runs a network as it is defined. `TunedNetwork` stands in for it on a CPU."""
 
+    def __init__(self, network: Network, groups: list[list[Tensor]]) -> None:
+        self.network, self.groups = network, groups
+
+    def prepare(self, features: np.ndarray) -> Tensor:
+        return as_tensor(features).to(self.network.head.weight.device)
+
+    def run(self, part: Callable[..., Tensor], *arguments: Any) -> Tensor:
+        return part(*arguments)
+
+    def working(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def release(self) -> Network:
+        return self.network
+
+
+class NetworkLearner(Learner):
     model: Network
 
     def __init__(
@@ -74,76 +102,60 @@ class NetworkLearner(Learner):
         self.is_steady = not (
             settings.dropout or settings.drop_edge or settings.norm == "batchnorm"
         )
-        self.random = np.random.default_rng(torch.initial_seed())
+        self._random = np.random.default_rng([torch.initial_seed(), DROPOUT_STREAM])
+        self._by_decay: dict[float, list[Tensor]] = defaultdict(list)
+        for name, parameter in network.named_parameters():
+            own = settings.step_weight_decay if name.startswith("steps.") else None
+            self._by_decay[settings.weight_decay if own is None else own].append(parameter)
+        groups = list(self._by_decay.values())
+        self._runner = (
+            TunedNetwork(network, groups, self._random)
+            if device.type == "cpu" and network.uses_only_ops
+            else TorchRunner(network, groups)
+        )
 
     def groups(self) -> list[tuple[list[Tensor], float]]:
-        settings, named = self.settings, list(self.model.named_parameters())
-        if settings.step_weight_decay is None:
-            return [([p for _, p in named], settings.weight_decay)]
-        return [
-            ([p for name, p in named if name.startswith("steps.")], settings.step_weight_decay),
-            ([p for name, p in named if not name.startswith("steps.")], settings.weight_decay),
-        ]
+        return list(zip(self._runner.groups, self._by_decay, strict=True))
+
+    def working(self) -> AbstractContextManager[None]:
+        return self._runner.working()
 
     def subject(self) -> Subject:
-        return NetworkSubject(self.model, self.graph)
+        return NetworkSubject(self._runner.release(), self.graph)
 
     def _bind(self, graph: Graph) -> Predict:
-        run, topology, rate = self._runner(graph), Topology(graph), self.settings.drop_edge
+        assert graph.features is not None
+        x, whole, rate = (
+            self._runner.prepare(graph.features),
+            Topology(graph),
+            self.settings.drop_edge,
+        )
 
         def predict(training: bool) -> Tensor:
             self._set_mode(training)
-            return run(topology.thinned(rate, self.random) if rate and training else topology)
+            topology = whole.thinned(rate, self._random) if rate and training else whole
+            return self._runner.run(self.model.forward, x, topology)
 
         return predict
-
-    def _runner(self, graph: Graph) -> Callable[[Topology], Tensor]:
-        features = features_of(graph).to(self.device)
-        return lambda topology: self.model.forward(features, topology)
-
-
-class TunedLearner(NetworkLearner):
-    """A built-in network on the CPU's tuned kernels."""
-
-    def __init__(
-        self, network: Network, graph: Graph, settings: TrainSettings, device: torch.device
-    ) -> None:
-        from oversmooth_cli.models.tuned.network import TunedNetwork
-
-        super().__init__(network, graph, settings, device)
-        groups, self._decays = zip(*(g for g in super().groups() if g[0]), strict=True)
-        self._tuned = TunedNetwork(network, list(groups), self.random)
-
-    def groups(self) -> list[tuple[list[Tensor], float]]:
-        return [([flat], decay) for flat, decay in zip(self._tuned.flats, self._decays, strict=True)]
-
-    def subject(self) -> Subject:
-        return NetworkSubject(self._tuned.release(), self.graph)
-
-    def _runner(self, graph: Graph) -> Callable[[Topology], Tensor]:
-        assert graph.features is not None
-        return partial(self._tuned, self._tuned.prepare(graph.features))
 
 
 class HeadLearner(NetworkLearner):
     """A network with nothing to learn before its head, such as SGC: the steps run only once."""
 
     def batch(self, items: np.ndarray) -> Predict:
-        rows = self._embedding[torch.from_numpy(items)]
+        rows = self._runner.prepare(self._embedding[items])
 
         def predict(training: bool) -> Tensor:
             self._set_mode(training)
-            logits: Tensor = self.model.classify(rows)
-            return logits
+            return self._runner.run(self.model.classify, rows)
 
         return predict
 
     @cached_property
-    def _embedding(self) -> Tensor:
-        features = features_of(self.graph).to(self.device)
+    def _embedding(self) -> np.ndarray:
+        subject = NetworkSubject(self.model, self.graph)
         with torch.no_grad():
-            embedding: Tensor = self.model.embed(features, Topology(self.graph))
-        return embedding
+            return np.asarray(self.model.embed(subject.features, subject.topology).cpu())
 
 
 def new_learner(graph: Graph, settings: TrainSettings, device: torch.device) -> Learner:
@@ -154,7 +166,5 @@ def new_learner(graph: Graph, settings: TrainSettings, device: torch.device) -> 
     assert graph.features is not None
     network = Network(settings, graph.features.shape[1], graph.num_classes)
     only_head = all(name.startswith("head.") for name, _ in network.named_parameters())
-    if only_head and not settings.drop_edge:
-        return HeadLearner(network, graph, settings, device)
-    kind = TunedLearner if device.type == "cpu" and network.uses_only_ops else NetworkLearner
+    kind = HeadLearner if only_head and not settings.drop_edge else NetworkLearner
     return kind(network, graph, settings, device)

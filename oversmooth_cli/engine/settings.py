@@ -30,6 +30,10 @@ class TrainSettings(Architecture):
 
     @property
     def is_user_model(self) -> bool:
-        """`net.py:Net` names an object after its colon, where `gat:heads=4` gives options."""
-        where, _, what = self.model.rpartition(":")
-        return where.endswith(".py") or (bool(where) and what.replace(".", "_").isidentifier())
+        return names_user_model(self.model)
+
+
+def names_user_model(spec: str) -> bool:
+    """`net.py:Net` names an object after its colon, where `gat:heads=4` gives options."""
+    where, _, what = spec.rpartition(":")
+    return where.endswith(".py") or (bool(where) and what.replace(".", "_").isidentifier())

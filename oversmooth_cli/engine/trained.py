@@ -19,7 +19,8 @@ class NetworkSubject:
         self.graph = graph
         self.operator: str | None = network.operator
         self.topology = Topology(graph)
-        self.features = features_of(graph).to(network.head.weight)
+        assert graph.features is not None
+        self.features = as_tensor(graph.features).to(network.head.weight)
 
     def parameters(self) -> Iterable[Tensor]:
         return self.network.parameters()
@@ -38,9 +39,9 @@ class NetworkSubject:
         return self.network.forward(x, self.topology, hook)
 
 
-def features_of(graph: Graph) -> Tensor:
-    assert graph.features is not None
-    return torch.from_numpy(np.require(graph.features, requirements="CW"))
+def as_tensor(array: np.ndarray) -> Tensor:
+    """Shares the memory, unless it is read-only."""
+    return torch.from_numpy(np.require(array, requirements=["C", "W"]))
 
 
 def largest_singular_value(weight: Tensor) -> float:

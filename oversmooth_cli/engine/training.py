@@ -144,7 +144,8 @@ def _fit(learner: Learner, split: Split, seed: int) -> History:
                 break
             if (merit := _merit(standing, epoch, settings.select)) > best:
                 best, kept_epoch = merit, epoch
-                _copy(state, kept)
+                with learner.working():
+                    _copy(state, kept)
             seconds.append(time.perf_counter() - started)
             advance(status=f"{learner.graph.score} {standing.score:.3f}")
             waited = epoch - kept_epoch

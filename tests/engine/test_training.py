@@ -116,7 +116,7 @@ def test_test_labels_change_nothing(task):
 def test_fitting_the_training_set_ends_the_run(graph_task):
     run = train(*graph_task, TrainSettings(select="train", epochs=500, patience=0, lr_patience=50))
     assert run.history.epochs < 500
-    assert run.scores["train_accuracy"] > 0.95
+    assert run.scores["train_accuracy"] == 1
 
 
 def test_divergence_is_marked(task):

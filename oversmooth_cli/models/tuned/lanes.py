@@ -129,7 +129,9 @@ def positive_bits(builder: Any, x: Any) -> Any:
 
 @_instruction(_lanes, (types.uint32, _lanes, _lanes))
 def where_bits(builder: Any, bits: Any, chosen: Any, otherwise: Any) -> Any:
-    flags = builder.bitcast(builder.trunc(bits, ir.IntType(LANES)), ir.VectorType(ir.IntType(1), LANES))
+    flags = builder.bitcast(
+        builder.trunc(bits, ir.IntType(LANES)), ir.VectorType(ir.IntType(1), LANES)
+    )
     return builder.select(flags, chosen, otherwise)
 
 

@@ -1,6 +1,9 @@
 """A whole network, run by the tuned kernels, as one node of torch's autograd."""
 
 import weakref
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +12,9 @@ from torch import Tensor
 
 from oversmooth_cli.models.network import Network
 from oversmooth_cli.models.operators import Sparse
-from oversmooth_cli.models.topology import Topology
 from oversmooth_cli.models.tuned.memory import Matrix, Pool
 from oversmooth_cli.models.tuned.ops import TunedOps
+from oversmooth_cli.models.tuned.rows import threads_for_kernels
 from oversmooth_cli.models.tuned.tape import Tape
 from oversmooth_cli.models.tuned.weights import FlatWeights
 
@@ -21,15 +24,15 @@ SPARSE_WIDTH = 128
 
 
 class TunedNetwork:
-    """Gradients arrive in `flats`, one tensor for each group of the network's parameters."""
+    """Gradients arrive in `groups`, in which each group of parameters has become one tensor."""
 
     def __init__(
         self, network: Network, groups: list[list[Tensor]], random: np.random.Generator
     ) -> None:
         self.network, self.random, self.pool = network, random, Pool()
-        self.groups = [FlatWeights(group) for group in groups]
-        self.flats = [group.flat for group in self.groups]
-        self.weights = {key: w for group in self.groups for key, w in group.weights.items()}
+        self.flats = [FlatWeights(group) for group in groups]
+        self.groups = [[flat.values] for flat in self.flats]
+        self.weights = {key: w for flat in self.flats for key, w in flat.weights.items()}
 
     def prepare(self, features: np.ndarray) -> Matrix | Sparse:
         network = self.network
@@ -42,10 +45,15 @@ class TunedNetwork:
                 return Sparse(rows, columns, values, (len(features), features.shape[1]))
         return self.pool.copy_of(features)
 
-    def __call__(self, x: Matrix | Sparse, topology: Topology) -> Tensor:
+    def run(self, part: Callable[..., Matrix], *arguments: Any) -> Tensor:
+        """`part` is a method of the network that takes `ops`."""
         tape = Tape(self.pool, self.weights, recording=torch.is_grad_enabled())
-        logits: Tensor = _Pass.apply(self, tape, x, topology, *self.flats)
+        compute = partial(part, *arguments, ops=TunedOps(tape, self.random))
+        logits: Tensor = _Pass.apply(compute, tape, self.flats, *(f.values for f in self.flats))
         return logits
+
+    def working(self) -> AbstractContextManager[None]:
+        return threads_for_kernels()
 
     def release(self) -> Network:
         """The network, with parameters of its own again."""
@@ -57,15 +65,15 @@ class TunedNetwork:
 class _Pass(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, tuned: TunedNetwork, tape: Tape, x: Any, topology: Topology, *flats: Tensor
+        ctx: Any, compute: Callable[[], Matrix], tape: Tape, flats: list[FlatWeights], *_: Tensor
     ) -> Tensor:
-        logits = tuned.network.forward(x, topology, ops=TunedOps(tape, tuned.random))
-        ctx.tuned, ctx.tape, ctx.logits = tuned, tape, logits
+        logits = compute()
+        ctx.flats, ctx.tape, ctx.logits = flats, tape, logits
         weakref.finalize(ctx, tape.discard)
         return torch.from_numpy(logits.values.copy())
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
-        gradients = [group.gradient.zero_() for group in ctx.tuned.groups]
+        gradients = [flat.gradient.zero_() for flat in ctx.flats]
         ctx.tape.backward(ctx.logits, gradient.numpy())
-        return None, None, None, None, *gradients
+        return None, None, None, *gradients

@@ -12,6 +12,7 @@ from oversmooth_cli.models.activations import IDENTITY, Activation
 from oversmooth_cli.models.operators import Senders, Sparse
 from oversmooth_cli.models.ops import Ops, State
 from oversmooth_cli.models.tuned import arcs, pointwise, products, standardise
+from oversmooth_cli.models.tuned.lanes import LANES
 from oversmooth_cli.models.tuned.memory import ABSENT, Matrix, padded
 from oversmooth_cli.models.tuned.rows import over_rows, sum_over_rows
 from oversmooth_cli.models.tuned.tape import ENTRY_COST, NO_SIGNS, Product, Tape, Undo, entrywise
@@ -20,6 +21,8 @@ from oversmooth_cli.models.tuned.weights import Weight
 # What fetching another node's entry costs, and a power or an attention score, in multiply-adds.
 GATHER_COST = 6
 ARC_COST = 30
+# The input width from which a weight of few columns gets a kernel of its own.
+NARROW_FROM = 128
 
 
 class TunedOps(Ops):
@@ -29,18 +32,18 @@ class TunedOps(Ops):
         self.tape, self.pool, self.random = tape, tape.pool, random
 
     def linear(self, x: State, weight: Tensor, **ending: Any) -> State:
-        tape, w = self.tape, self.tape.weights[id(weight)]
-        rows = x.shape[0]
+        w = self.tape.weights[id(weight)]
         if isinstance(x, Sparse):
             return self._sparse_linear(x, w, ending)
+        rows, in_width = x.shape
+        if w.width <= LANES // 2 and in_width >= NARROW_FROM:
+            return self._scaled(self._narrow_linear(x, w), **ending)
         work = rows * w.array.size
 
         def undo(gradient: Matrix, scale: float) -> None:
-            given = gradient.array
-            sum_over_rows(products.add_outer_products, rows, work, w.gradient, x.array, given, scale)
-            if x.gradient is not None:
-                product = (products.dense_product, work, given, w.transposed())
-                tape.send_product(x.gradient, x.shape, product, scale)
+            arguments = (w.gradient, x.array, gradient.array, scale)
+            sum_over_rows(products.add_outer_products, rows, work, *arguments)
+            self._send_through(w, x, gradient, scale)
 
         product = (products.dense_product, work, x.array, w.array)
         return self._ended((rows, w.width), product, undo, **ending)
@@ -50,7 +53,9 @@ class TunedOps(Ops):
 
         def undo(gradient: Matrix, scale: float) -> None:
             if for_x is not None:
-                self.tape.send_product(for_x, shape, _sparse(matrix.transposed, gradient.array), scale)
+                self.tape.send_product(
+                    for_x, shape, _sparse(matrix.transposed, gradient.array), scale
+                )
 
         return self._ended((matrix.shape[0], shape[1]), _sparse(matrix, x.array), undo, **ending)
 
@@ -192,7 +197,7 @@ class TunedOps(Ops):
 
     def _curved(self, x: Matrix, act: Activation) -> Matrix:
         if (kind := pointwise.CURVES.get(act.name)) is None:
-            return self.apply(act, x)  # type: ignore[no-any-return]
+            return self.apply(act, x)
         out, rows, work = self.pool.empty(*x.shape), x.shape[0], _work(x)
         over_rows(pointwise.curve, rows, 2 * work, out.array, x.array, kind)
 
@@ -209,6 +214,32 @@ class TunedOps(Ops):
 
         return self._ended((x.shape[0], w.width), _sparse(x, w.array), undo, **ending)
 
+    def _narrow_linear(self, x: Matrix, w: Weight) -> Matrix:
+        """Wide states into a few classes, where most of a row's lanes would be padding."""
+        (rows, in_width), work = x.shape, x.array.size * ENTRY_COST
+        out = self.pool.empty(rows, w.width)
+        over_rows(products.narrow_product, rows, work, out.array, x.array, w.transposed())
+
+        def undo(gradient: Matrix, scale: float) -> None:
+            turned = self.pool.zeros(padded(w.width, products.ROWS_AT_ONCE), in_width)
+            arguments = (turned.array, gradient.array, x.array, scale)
+            sum_over_rows(products.add_outer_products, rows, work, *arguments)
+            w.gradient[:in_width, : w.width] += turned.values[: w.width].T
+            self._send_through(w, x, gradient, scale)
+
+        return self.tape.record(out, undo)
+
+    def _send_through(self, w: Weight, x: Matrix, gradient: Matrix, scale: float) -> None:
+        """Give x its share of the gradient of x W."""
+        if x.gradient is not None:
+            product = (
+                products.dense_product,
+                x.array.size * w.width,
+                gradient.array,
+                w.transposed(),
+            )
+            self.tape.send_product(x.gradient, x.shape, product, scale)
+
     def _standardise_runs(
         self, x: Matrix, starts: np.ndarray, pooled: bool
     ) -> tuple[Matrix, np.ndarray, np.ndarray]:
@@ -218,7 +249,9 @@ class TunedOps(Ops):
 
         def undo(before: np.ndarray, after: np.ndarray) -> None:
             scratch = np.empty_like(real)
-            standardise.undo_by_columns(before, after, out.array, starts, pooled, variances, scratch)
+            standardise.undo_by_columns(
+                before, after, out.array, starts, pooled, variances, scratch
+            )
 
         return self._unary(x, out, undo), means, variances
 

@@ -16,6 +16,7 @@ from oversmooth_cli.models.tuned.lanes import (
     load_one,
     positive_bits,
     store,
+    total,
     where_bits,
 )
 from oversmooth_cli.models.tuned.rows import inlined, row_kernel
@@ -67,6 +68,25 @@ def dense_product(
             _end(out, b, column, sum_b, ending)
             _end(out, c, column, sum_c, ending)
             _end(out, d, column, sum_d, ending)
+
+
+@row_kernel
+def narrow_product(start: int, stop: int, out: ndarray, x: ndarray, transposed: ndarray) -> None:
+    """x W for a W of few columns, given as Wᵀ. The lanes run along x's rows. It has no ending."""
+    last = transposed.shape[0] - 1
+    for row in range(start, stop):
+        store(out, row, 0, 0)
+        for a in range(0, last + 1, ROWS_AT_ONCE):
+            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+            sum_a = sum_b = sum_c = sum_d = fill(0)
+            for k in range(0, x.shape[1], LANES):
+                values = load(x, row, k)
+                sum_a += values * load(transposed, a, k)
+                sum_b += values * load(transposed, b, k)
+                sum_c += values * load(transposed, c, k)
+                sum_d += values * load(transposed, d, k)
+            out[row, a], out[row, b] = total(sum_a), total(sum_b)
+            out[row, c], out[row, d] = total(sum_c), total(sum_d)
 
 
 @row_kernel

@@ -1,7 +1,9 @@
 """How kernels are declared, and shared among threads by rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -18,6 +20,21 @@ inlined: Any = register_jitable(forceinline=True, error_model="numpy", _nrt=Fals
 # About 0.1 ms of multiply-adds: less than that is not worth waking a thread for.
 WORK_PER_PIECE = 8_000_000
 MOST_PIECES = 16
+
+_thread_count = ContextVar("threads for kernels", default=1)
+
+
+@contextmanager
+def threads_for_kernels() -> Iterator[None]:
+    """Take torch's threads for the kernels. Left idle, they would spin on the same cores."""
+    count = torch.get_num_threads()
+    token = _thread_count.set(count)
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(count)
+        _thread_count.reset(token)
 
 
 def over_rows(compute: Callable[..., None], rows: int, work: int, *arguments: Any) -> None:
@@ -39,7 +56,9 @@ def sum_over_rows(
         compute(0, rows, total, *arguments)
     else:
         parts = np.zeros((_pieces(work), *total.shape), np.float32)
-        _in_pieces(lambda n, start, stop: compute(start, stop, parts[n], *arguments), rows, len(parts))
+        _in_pieces(
+            lambda n, start, stop: compute(start, stop, parts[n], *arguments), rows, len(parts)
+        )
         total += parts.sum(axis=0)
 
 
@@ -54,7 +73,7 @@ def _in_pieces(compute: Callable[[int, int, int], None], rows: int, pieces: int)
         for piece in waiting:
             compute(piece, rows * piece // pieces, rows * (piece + 1) // pieces)
 
-    helpers = [_threads().submit(work) for _ in range(min(torch.get_num_threads(), pieces) - 1)]
+    helpers = [_threads().submit(work) for _ in range(min(_thread_count.get(), pieces) - 1)]
     try:
         work()
     finally:

@@ -25,7 +25,9 @@ def by_rows(
             squares += centred * centred
         gains[row] = 1 / math.sqrt(total(squares) / width + NORM_EPSILON)
         for column in range(0, out.shape[1], LANES):
-            store(out, row, column, (load(x, row, column) - mean) * load(real, 0, column) * gains[row])
+            store(
+                out, row, column, (load(x, row, column) - mean) * load(real, 0, column) * gains[row]
+            )
 
 
 @row_kernel
@@ -51,7 +53,9 @@ def undo_by_rows(
 
 
 @inlined
-def _column_means(x: ndarray, y: ndarray, is_product: bool, first: int, last: int, column: int) -> Any:
+def _column_means(
+    x: ndarray, y: ndarray, is_product: bool, first: int, last: int, column: int
+) -> Any:
     """Of x, or of x ⊙ y. Summing in runs keeps the rounding error small on a large graph."""
     sums = fill(0)
     for run in range(first, last, ROWS_IN_CACHE):

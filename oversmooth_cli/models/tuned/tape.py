@@ -102,7 +102,9 @@ class Tape:
                 sum_over_rows(products.undo_ending, rows, work, *arguments)
                 gradient, size = before, 1.0
             elif bias is not None:
-                sum_over_rows(products.add_column_products, rows, work, for_bias, given, ABSENT, size)
+                sum_over_rows(
+                    products.add_column_products, rows, work, for_bias, given, ABSENT, size
+                )
             self.send(for_add, gradient, size * add_scale)
             undo_product(gradient, size * scale)
 

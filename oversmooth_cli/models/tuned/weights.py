@@ -29,7 +29,7 @@ class Weight:
 
 
 class FlatWeights:
-    """Moves the parameters into `flat`: they become views of it, and follow its changes."""
+    """Moves the parameters into `values`: they become views of it, and follow its changes."""
 
     def __init__(self, parameters: list[Tensor]) -> None:
         shapes = [
@@ -37,10 +37,12 @@ class FlatWeights:
             for p in parameters
         ]
         sizes = [rows * columns for rows, columns in shapes]
-        self.flat = torch.zeros(sum(sizes), dtype=torch.float32)
-        self.gradient = torch.zeros_like(self.flat)
+        self.values = torch.zeros(sum(sizes), dtype=torch.float32)
+        self.gradient = torch.zeros_like(self.values)
         self.weights: dict[int, Weight] = {}
-        pieces = zip(parameters, shapes, self.flat.split(sizes), self.gradient.split(sizes), strict=True)
+        pieces = zip(
+            parameters, shapes, self.values.split(sizes), self.gradient.split(sizes), strict=True
+        )
         for parameter, shape, memory, gradient in pieces:
             rows, width = torch.atleast_2d(parameter).shape
             view = memory.view(shape)[:rows, :width]
@@ -48,4 +50,4 @@ class FlatWeights:
             self.weights[id(parameter)] = Weight(
                 memory.view(shape).numpy(), gradient.view(shape).numpy(), rows, width
             )
-        self.flat.requires_grad_()
+        self.values.requires_grad_()

@@ -1,0 +1,37 @@
+import os
+import subprocess
+import sys
+
+SCRIPT = """
+from oversmooth_cli.jit import kernel
+
+@kernel()
+def double(value):
+    return 2 * value
+
+print(double(2), double(0.25), sum(double.stats.cache_hits.values()))
+"""
+
+
+def run(folder, **variables):
+    environment = {**os.environ, "NUMBA_CACHE_DIR": "", **variables}
+    command = [sys.executable, folder / "script.py"]
+    return subprocess.check_output(command, env=environment, text=True).split()
+
+
+def test_damaged_compiled_code_is_rebuilt(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    assert run(tmp_path) == ["4", "0.5", "0"]
+    damaged, _ = tmp_path.rglob("*.nbc")
+    content = bytearray(damaged.read_bytes())
+    content[len(content) // 2] ^= 1
+    damaged.write_bytes(content)
+    assert run(tmp_path) == ["4", "0.5", "1"]
+    assert damaged.read_bytes() != content
+
+
+def test_kernels_run_where_nothing_can_be_written(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    blocked = tmp_path / "__pycache__"
+    blocked.write_text("A file, so that not even root can make a folder here.")
+    assert run(tmp_path, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == ["4", "0.5", "0"]
