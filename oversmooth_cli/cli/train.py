@@ -19,7 +19,9 @@ def setting(name: str, metavar: str, help: str, panel: str) -> Any:
     default = getattr(TrainSettings, name)
     flag = f"--{name.replace('_', '-')}"
     if isinstance(default, bool):
-        flag, default = f"{flag}/--no-{flag[2:]}", "on" if default else None
+        # Long negations would be cut short in the help; `gcn:norm-last=false` does their work.
+        flag += f"/--no-{name}" if "_" not in name else ""
+        default = "on" if default else None
     shown = "" if default is None else f" Default: {default}."
     return option(flag, metavar=metavar, help=help + shown, panel=panel)
 

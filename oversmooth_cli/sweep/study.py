@@ -42,7 +42,8 @@ class Study:
         results = self._carry_out(runs)
         pairs = zip(runs, results.outcomes, strict=True)
         rows = [run_row(run, outcome, self.score, self.metrics) for run, outcome in pairs]
-        report = sweep_report(runs, results.outcomes, rows, self.score, self.metrics)
+        test_size = len(self.rewired[runs[0].rewire].splits[0].test)
+        report = sweep_report(runs, results.outcomes, rows, self.score, self.metrics, test_size)
         report.notes[:0] = results.notes
         if self.figures:
             report.figures = [depth_figure(report.tables["depths"].rows, self.score, self.metrics)]

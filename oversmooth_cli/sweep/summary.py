@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from oversmooth_cli.figures import Figure, Lines, Series
 from oversmooth_cli.report import Finding, Report, Row, Table
-from oversmooth_cli.sweep.conclusion import SCORE_NAMES, conclude, name_of
+from oversmooth_cli.sweep.conclusion import SCORE_NAMES, Narrator, name_of
 from oversmooth_cli.sweep.outcome import Outcome
 from oversmooth_cli.sweep.run import Run
 from oversmooth_cli.sweep.statistics import (
@@ -57,6 +57,7 @@ def sweep_report(
     rows: list[Row],
     score: str,
     metrics: list[str],
+    test_size: int,
 ) -> Report:
     cells = [cell_row(cell, score, metrics) for cell in grouped(rows, CELL).values()]
     by_model = grouped(rows, ["model", "rewire"]).values()
@@ -90,7 +91,10 @@ def sweep_report(
             shown=None if is_grid and defined(tracking, "correlation") else (),
         ),
     }
-    conclusion = conclude(cells, best, overall, tracking, score) if overall else ""
+    folds = len(grouped(rows, ["fold"]))
+    samples = folds if folds > 1 else cells[0]["runs"]
+    narrator = Narrator(cells, best, tracking, score, samples, folds * test_size)
+    conclusion = narrator.conclude(overall) if overall else ""
     return Report(
         "train",
         {},

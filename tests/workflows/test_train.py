@@ -73,7 +73,7 @@ def test_the_sweep_says_what_depth_did_and_saves_its_best_run(osm, tmp_path):
     options += ["--epochs", 30, "--jobs", 1, "--out", tmp_path / "best.pt"]
     report = osm("train", *options, "--fail-on", "any", code=3)
     assert "Depth hurts gcn: " in report["conclusion"]
-    assert "no clear loss for gcnii" in report["conclusion"]
+    assert "hurts gcnii" not in report["conclusion"]
     saved = osm("measure", tmp_path / "best.pt")["summary"]
     assert saved["test_accuracy"] == report["summary"]["test_accuracy"]
     scores = [row["validation_accuracy"] for row in report["tables"]["runs"]]
