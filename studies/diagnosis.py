@@ -141,8 +141,9 @@ def report(calibration: list[Model], held_out: list[Model]) -> None:
     for model in held_out:
         if model.status == ("sound" if labelled(model) else "failed"):
             print(
-                f"- {model.dataset} {model.architecture} depth {model.depth}: {model.status}, keeps "
-                f"{model.kept:.2f}, decidable {model.decidable}, {codes(model, THRESHOLDS, True)}"
+                f"- {model.dataset} {model.architecture} {model.depth}: {model.status}",
+                f"(keeps {model.kept:.2f}{'' if model.decidable else ', undecidable'})",
+                *codes(model, THRESHOLDS, True),
             )
 
 

@@ -13,6 +13,8 @@ PLAINLY_ALIGNED = 0.05
 # A narrow state has a low rank by construction. It has collapsed only if it uses less than this
 # share of the dimensions that it has beyond the first.
 USED_SHARE = 0.25
+# A rank that was always low has not collapsed: it must lose half of its excess over 1.
+KEPT_RANK_SHARE = 0.5
 # A smaller share may be the rounding error of a float32 state.
 SMALLEST_QUOTED = 1e-6
 
@@ -143,10 +145,15 @@ def _rank_collapse(evidence: Evidence, limits: Limits) -> Symptom | None:
     is_pooled = evidence.graphs > 1
     rows = evidence.graphs if is_pooled else evidence.nodes
 
+    def rank(reading: Reading) -> float:
+        return max(reading.erank, reading.pooled_erank) if is_pooled else reading.erank
+
+    ranks = [each.width if math.isnan(rank(each)) else rank(each) for each in evidence.readings]
+    highest = min(limits.erank, 1 + KEPT_RANK_SHARE * (max(ranks) - 1))
+
     def shows(reading: Reading) -> bool:
-        limit = min(limits.erank, 1 + USED_SHARE * (min(reading.width, rows) - 1))
-        rank = max(reading.erank, reading.pooled_erank) if is_pooled else reading.erank
-        return limit > 1 and rank <= limit
+        limit = min(highest, 1 + USED_SHARE * (min(reading.width, rows) - 1))
+        return limit > 1 + SMALLEST_QUOTED and rank(reading) <= limit
 
     layer, last = _onset(evidence.hidden, shows), evidence.readings[-1]
     if layer is None:

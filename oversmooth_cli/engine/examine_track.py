@@ -85,11 +85,11 @@ class Track:
 
     def _read(self, layer: int, state: State, *, skim: bool) -> Reading:
         """Skimming a wide state leaves out its rank, and probes only layers 0, 1, 2, 4, 8..."""
-        skim = skim and min(state.x.shape) >= WIDE_SIDE
+        # A wide input's rank costs more than all the hidden layers', and is taken to be high.
+        skim = (skim or layer == 0) and min(state.x.shape) >= WIDE_SIDE
         if skim and layer.bit_count() > 1:
             state = replace(state, probe=None)
-        # No finding reads the input's rank, which costs more than all the hidden layers'.
-        found = signals(state, self.graph, with_rank=layer > 0 and not skim)
+        found = signals(state, self.graph, with_rank=not skim)
         return Reading(layer, state.x.shape[1], **{key: one.item() for key, one in found.items()})
 
     def score_output(self, output: Any) -> Row:
@@ -110,7 +110,8 @@ class Track:
 
         def score_on(items: np.ndarray) -> float:
             items = items[labels[items] != UNLABELLED]
-            return score(self.graph.score, logits[items], labels[items])
+            found = score(self.graph.score, logits[items], labels[items])
+            return found if self.evidence.output_finite else math.nan
 
         if self.probe is not None:
             self.evidence.model_score = score_on(self.probe.held_out)
