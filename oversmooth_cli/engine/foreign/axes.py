@@ -34,7 +34,9 @@ def reduced_axes(operation: Operation, operand: Tensor) -> set[int]:
     return {dim % operand.dim() for dim in ([dims] if isinstance(dims, int) else dims)}
 
 
-def _after_reduction(operation: Operation, operand: Tensor, axis: int, result: Tensor) -> int | None:
+def _after_reduction(
+    operation: Operation, operand: Tensor, axis: int, result: Tensor
+) -> int | None:
     reduced = reduced_axes(operation, operand)
     if axis in reduced:
         return None

@@ -37,7 +37,11 @@ class Calls:
     def describe(self, mix: Value, state: Value) -> str:
         """Where a state was read: `convs.2 > relu` is the ReLU after the module `convs.2`."""
         site = self._layer_site(mix)
-        if site is not None and is_inside(state, site.call) and self._steps[site.call] == {mix.depth}:
+        if (
+            site is not None
+            and is_inside(state, site.call)
+            and self._steps[site.call] == {mix.depth}
+        ):
             return str(site.module)
         where = site.module if site is not None else _user_line(mix)
         if state is mix or state.kind is Kind.SHIFT:

@@ -69,6 +69,7 @@ class Value:
     node_axes: tuple[int, ...] = ()
     node_type: str | None = None
     is_float: bool = True
+    parameter: str | None = None
     # The inputs whose content it carries on, and those that only weigh or select it.
     carried: tuple["Value", ...] = ()
     coefficients: tuple["Value", ...] = ()
@@ -108,6 +109,7 @@ class Value:
 class Flow:
     values: list[Value]
     outputs: list[Value]
+    drops_out: bool = False
 
     def __post_init__(self) -> None:
         for output in self.outputs:

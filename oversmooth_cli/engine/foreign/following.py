@@ -9,6 +9,7 @@ from torch.overrides import TorchFunctionMode
 
 from oversmooth_cli.engine.foreign.operations import Operation
 from oversmooth_cli.engine.foreign.user_code import own_code
+from oversmooth_cli.errors import InputError
 
 Tag = TypeVar("Tag")
 
@@ -63,7 +64,7 @@ def _changes_nothing(operation: Operation) -> bool:
     return not operation.is_in_place and "out" not in operation.kwargs
 
 
-class PathChangedError(Exception):
+class PathChangedError(InputError):
     """The pass did not make the values that an earlier one made."""
 
 

@@ -56,19 +56,21 @@ class Operators:
         kinds = {self._of_mix(mix, step) for mix in step.mixes}
         return kinds.pop() if len(kinds) == 1 else None
 
-    def sole_product(self, step: Step, start: Value) -> Value | None:
-        """The X W of a step that is σ(P X W) and a bias, with P exactly `dad` or `da`."""
+    def weights_of(self, step: Step, start: Value) -> list[Value]:
+        """W and any biases, if the step is σ(P X W + b) with P exactly `dad` or `da`."""
         path = between(start, step.state)
         products = [value for value in path if value.kind is Kind.LINEAR]
         recipe = _recipe(step.mixes[0], step) if len(step.mixes) == 1 else None
         if len(products) != 1 or recipe is None or not all(map(_is_plain, path)):
-            return None
+            return []
         factors = sum(value.kind is Kind.SCALE for value in path)
         if factors != len(recipe.before + recipe.weights + recipe.after):
-            return None
+            return []
         if recipe not in self._exact:
             self._exact[recipe] = self._is_exact(recipe, self._of_mix(step.mixes[0], step))
-        return products[0] if self._exact[recipe] else None
+        weights = [w for v in (*products, *path) for w in v.carried if w.rows is Rows.WEIGHTS]
+        is_matrix = bool(weights) and len(weights[0].shape) == 2
+        return list(dict.fromkeys(weights)) if self._exact[recipe] and is_matrix else []
 
     @cached_property
     def _degree(self) -> Tensor:
@@ -140,7 +142,11 @@ def _recipe(mix: Value, step: Step) -> Recipe | None:
             break
         after.append(received.constant)
     return Recipe(
-        tuple(filter(None, before)), senders, tuple(weights), mix.constant, tuple(filter(None, after))
+        tuple(filter(None, before)),
+        senders,
+        tuple(weights),
+        mix.constant,
+        tuple(filter(None, after)),
     )
 
 
@@ -173,5 +179,10 @@ def _is_made_by(value: Value, name: str) -> bool:
 
 
 def _is_plain(value: Value) -> bool:
-    kinds = (*_PASSIVE, Kind.GATHER, Kind.MIX, Kind.SHIFT, Kind.ACTIVATION)
-    return value.kind in kinds and len(value.signals) == 1 and not value.coefficients
+    if len(value.signals) != 1 or value.coefficients:
+        return False
+    if value.kind is Kind.ACTIVATION:
+        return value.name in _CONTRACTIVE
+    if value.kind is Kind.SHIFT:  # by a bias, whose size is seen when the model runs
+        return len(value.carried) == 2
+    return value.kind in (*_PASSIVE, Kind.GATHER, Kind.MIX)

@@ -1,6 +1,6 @@
 """What an operation makes of the rows that it is given: the rules of the data flow."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 
 import torch
@@ -18,6 +18,7 @@ class NodeSets:
     """The number of nodes of each type, and the type that each edge index leads to."""
 
     sizes: Mapping[str | None, int]
+    edge_counts: Collection[int] = ()
     targets: Mapping[Hashable, str | None] = field(default_factory=dict)
 
     def __contains__(self, size: int) -> bool:
@@ -159,7 +160,8 @@ def _kind(event: Event) -> Kind:
 def _keep_factor(event: Event) -> None:
     factors = [tensor for tensor in event.operands if event.value_of(tensor) is None]
     if factors and (vector := as_vector(factors[0])) is not None and len(vector) > 1:
-        event.value.constant = event.constants.of(vector)
+        divides = "div" in event.operation.name
+        event.value.constant = event.constants.of(1 / vector if divides else vector)
 
 
 def _from_edges(event: Event, messages: Value) -> None:
@@ -192,4 +194,6 @@ def _spreads_over_nodes(event: Event) -> bool:
     if result.layout is not torch.strided or not event.has_node_rows(result):
         return False
     is_reshaped = event.value.kind is Kind.VIEW and len(event.value.signals[0].shape) > 2
-    return is_reshaped or all(source.shape[:1] != result.shape[:1] for source in event.value.signals)
+    return is_reshaped or all(
+        source.shape[:1] != result.shape[:1] for source in event.value.signals
+    )

@@ -39,6 +39,7 @@ class Source(NamedTuple):
     tensor: Tensor
     node_axis: int | None = None
     node_type: str | None = None
+    name: str | None = None
 
 
 class Tracer(Follower[Value]):
@@ -52,10 +53,12 @@ class Tracer(Follower[Value]):
         self._constants = Constants()
         self._stack = _Stack(model)
         self._is_hollow = is_hollow
-        for tensor, axis, node_type in sources:
+        for tensor, axis, node_type, name in sources:
             value = self._new_value("", tensor)
-            value.kind, value.node_type = Kind.SOURCE, node_type
-            value.rows, value.node_axes = (Rows.WEIGHTS, ()) if axis is None else (Rows.NODES, (axis,))
+            value.kind, value.node_type, value.parameter = Kind.SOURCE, node_type, name
+            value.rows, value.node_axes = (
+                (Rows.WEIGHTS, ()) if axis is None else (Rows.NODES, (axis,))
+            )
             self.mark(tensor, value)
 
     def __exit__(self, *details: Any) -> None:

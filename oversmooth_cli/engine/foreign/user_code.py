@@ -1,5 +1,6 @@
 """An exception in a user's code is bad input, and is reported by their file and line."""
 
+import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from oversmooth_cli.errors import InputError
 
-_LIBRARY_FOLDERS = {"torch", "torch_geometric", "oversmooth_cli", "importlib"}
+_LIBRARIES = ("torch", "torch_geometric", "oversmooth_cli", "importlib", "contextlib")
 _LONGEST_MESSAGE = 400
 
 
@@ -17,10 +18,14 @@ class _OwnError(BaseException):
 
 def is_library_file(filename: str) -> bool:
     path = Path(filename)
-    is_generated = filename.startswith(("<frozen", "<eval_with_key")) or path.name.startswith(
-        "torch_geometric."
+    # torch.fx and PyG write code of their own, for to_hetero, `propagate` and `Sequential`.
+    if filename.startswith("<eval_with_key") or path.name.startswith("torch_geometric."):
+        return True
+    files = (getattr(sys.modules.get(name), "__file__", None) for name in _LIBRARIES)
+    homes = (Path(file) for file in files if file)
+    return filename.startswith("<frozen") or any(
+        path == home or (home.stem == "__init__" and home.parent in path.parents) for home in homes
     )
-    return is_generated or not _LIBRARY_FOLDERS.isdisjoint(path.parts)
 
 
 @contextmanager
@@ -51,6 +56,6 @@ def _place(error: BaseException) -> str:
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not is_library_file(frame.filename) and Path(frame.filename).name != "contextlib.py"
+        if not is_library_file(frame.filename)
     ]
     return f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""

@@ -30,6 +30,7 @@ _USUAL_NAMES = {
     r"|feat(ure)?dim",
     "classes": rf"out(put)?{_SIZE}|(d|dim|n|num)out(puts?)?|(n|num)?(class|classes|labels)",
     "nodes": r"(n|num)nodes",
+    "metadata": r"metadata",
     "depth": r"(n|num)?(gnn|conv)?layers?(num)?|depth",
     "width": rf"(h|hid|hidden|emb){_SIZE}|(d|dim|n|num)?(hid|hidden)|width|dim",
 }
@@ -49,8 +50,12 @@ def build_user_model(
     depth: int | None = None,
     width: int | None = None,
     override_defaults: bool = True,
+    data: Any = None,
 ) -> nn.Module:
-    """Construct the model. Parameters with the usual names for the graph's sizes are filled in."""
+    """Construct the model. Parameters with the usual names for the graph's sizes are filled in.
+
+    `data` is the PyG object behind `graph`, for a model that needs its `metadata`.
+    """
     constructor = find_constructor(spec)
     if isinstance(constructor, nn.Module):
         return constructor
@@ -58,7 +63,9 @@ def build_user_model(
     given = parse_model_args(model_args)
     if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
         given = {choose("--model-arg", key, parameters): value for key, value in given.items()}
-    known = _graph_sizes(graph)
+    known: dict[str | None, Any] = _graph_sizes(graph)
+    if hasattr(data, "metadata"):
+        known |= {"metadata": data.metadata(), "inputs": -1}  # PyG's mark for "as each type has"
     filled = {
         name: known[role]
         for name, parameter in parameters.items()

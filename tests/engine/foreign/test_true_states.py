@@ -1,0 +1,57 @@
+"""The states that are found equal those that each model records of itself."""
+
+import pytest
+
+from oversmooth_cli.engine.foreign import subject
+from tests.engine.foreign import zoo
+from tests.engine.foreign.models_graph import GRAPH_MODELS, TYPED_MODELS
+from tests.engine.foreign.models_plain import PLAIN_MODELS
+from tests.engine.foreign.models_pyg import NODE_MODELS
+
+pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
+
+MODELS = NODE_MODELS | PLAIN_MODELS
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_node_model(name):
+    found = zoo.compare(MODELS[name], zoo.one_graph()).check()
+    written = MODELS[name]()
+    assert found.subject.operator == getattr(written, "operator", None)
+    outputs = [state.layer for state in found.states if state.is_output]
+    assert outputs == [found.states[-1].layer] * getattr(written, "ends_in_logits", False)
+    assert found.states[0].values.equal(zoo.one_graph().x)
+
+
+@pytest.mark.parametrize("nodes", [zoo.WIDTH, zoo.FEATURES], ids=["width", "features"])
+@pytest.mark.parametrize("name", MODELS)
+def test_as_many_nodes_as_columns(name, nodes):
+    zoo.compare(MODELS[name], zoo.one_graph(nodes)).check()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_as_many_edges_as_nodes_and_columns(name):
+    zoo.compare(MODELS[name], zoo.directed_ring(zoo.WIDTH)).check()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_planned_without_arithmetic_as_on_large_graphs(name, monkeypatch):
+    monkeypatch.setattr(subject, "LARGE_GRAPH", 0)
+    found = zoo.compare(MODELS[name], zoo.one_graph()).check()
+    assert found.subject.operator == getattr(MODELS[name](), "operator", None)
+
+
+@pytest.mark.parametrize("large", [subject.LARGE_GRAPH, 0], ids=["small", "large"])
+@pytest.mark.parametrize("sizes", [(7, 10, 5, 9, 6, 11), (6, 6, 6), (12,)], ids=str)
+@pytest.mark.parametrize("name", GRAPH_MODELS)
+def test_graph_model(name, sizes, large, monkeypatch):
+    monkeypatch.setattr(subject, "LARGE_GRAPH", large)
+    found = zoo.compare(GRAPH_MODELS[name], zoo.many_graphs(sizes)).check()
+    assert not any(state.is_output for state in found.states)
+
+
+@pytest.mark.parametrize("authors", [11, 18], ids=["unequal types", "equal types"])
+@pytest.mark.parametrize("name", TYPED_MODELS)
+def test_heterogeneous_model(name, authors):
+    found = zoo.compare(TYPED_MODELS[name], zoo.papers_and_authors(18, authors)).check()
+    assert set(found.truth) == {"paper", "author"}
