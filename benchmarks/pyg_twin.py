@@ -24,6 +24,7 @@ class PygTwin(nn.Module):
             network.act,
             network.encoder_act,
         )
+        self.biased = network.biased
         self.name = parse_spec(self.design.model)[0]
         self.links, self.sample = [], [network.steps[0]]
         self.encoder = network.encoder and self._linear(network.encoder)
@@ -125,7 +126,7 @@ class PygTwin(nn.Module):
         return twin
 
     def _gcn(self, step, layer):
-        conv = pyg.GCNConv(*step.weight.shape, normalize=False, bias=self.design.bias)
+        conv = pyg.GCNConv(*step.weight.shape, normalize=False, bias=self.biased)
         self._link(step.weight, conv.lin.weight)
         self._link(step.bias, conv.bias)
         return conv
@@ -137,7 +138,7 @@ class PygTwin(nn.Module):
 
     def _attention(self, kind, step):
         in_width, width = step.weight.shape
-        conv = kind(in_width, width // step.heads, step.heads, bias=self.design.bias)
+        conv = kind(in_width, width // step.heads, step.heads, bias=self.biased)
         self._link(step.bias, conv.bias)
         return conv
 
@@ -158,7 +159,7 @@ class PygTwin(nn.Module):
         return conv
 
     def _sage(self, step, layer):
-        conv = pyg.SAGEConv(*step.root.weight.shape, bias=self.design.bias)
+        conv = pyg.SAGEConv(*step.root.weight.shape, bias=self.biased)
         self._link(step.neighbours.weight, conv.lin_l.weight)
         self._link(step.root.bias, conv.lin_l.bias)
         self._link(step.root.weight, conv.lin_r.weight)
@@ -169,7 +170,7 @@ class PygTwin(nn.Module):
         return pyg.GINConv(_Perceptron(inner, self.act, outer), eps=step.eps)
 
     def _ggnn(self, step, layer):
-        conv = pyg.GatedGraphConv(self.design.width, 1, bias=self.design.bias)
+        conv = pyg.GatedGraphConv(self.design.width, 1, bias=self.biased)
         self._link(step.message.weight, conv.weight, lambda weight: weight[0])
         for number, gate in enumerate(("reset", "keep", "new")):
             for ours, theirs in (("heard", "ih"), ("own", "hh")):

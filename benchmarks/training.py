@@ -73,7 +73,7 @@ def _case(name, load, size, model, depth, heavy=False, **choices):
         from benchmarks.pyg_twin import PygTwin
 
         # A rate of almost nothing keeps every model finite for as long as the timing runs.
-        ours = _ours(load(), model=model, depth=depth, lr=1e-9, **choices)
+        ours = _ours(load(), model=model, depth=depth, lr=1e-9, bias=True, **choices)
         return ours.run, _fastest_peer(PygTwin(ours.learner.model), ours)
 
     job = ", ".join([f"Epoch, {model}, depth {depth}", *(f"{k}={v}" for k, v in choices.items())])

@@ -15,7 +15,8 @@ class TrainSettings(Architecture):
     model_sizes: tuple[str, ...] = ()
     epochs: PositiveCount = 200
     lr: Annotated[float, Bounds(1e-12)] = 0.01
-    weight_decay: NonNegative = 5e-4
+    # Off unless asked for: it drives a deep plain network to zero, which hides what depth does.
+    weight_decay: NonNegative = 0.0
     # For the message-passing steps, where it differs from that of the encoder and head.
     step_weight_decay: NonNegative | None = None
     # Which epoch's weights are kept: the best by validation score (ties by loss), by validation

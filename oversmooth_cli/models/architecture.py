@@ -18,7 +18,7 @@ class Architecture:
     depth: PositiveCount = 2
     width: PositiveCount = 32
     act: str = "relu"
-    bias: bool = True
+    bias: bool | None = None  # None: as the model is defined
     norm: Literal["none", "layernorm", "batchnorm", "pairnorm"] = "none"
     # False: X + act(norm(conv X)). True: norm(X + act(conv X)).
     norm_last: bool = False

@@ -39,6 +39,7 @@ class Network(nn.Module):
         self.act = activation_named(architecture.act)
         kind, options = step_named(architecture.model)
         width = architecture.width
+        self.biased = kind.biased if architecture.bias is None else architecture.bias
 
         self.encoder = None
         self.encoder_act = self.act if kind.encoder == "activated" else IDENTITY
@@ -48,7 +49,7 @@ class Network(nn.Module):
 
         steps = []
         for layer in range(1, architecture.depth + 1):
-            steps.append(kind(Slot(layer, in_width, width, architecture.bias, self.act), **options))
+            steps.append(kind(Slot(layer, in_width, width, self.biased, self.act), **options))
             in_width = steps[-1].out_width
         self.steps = nn.ModuleList(steps)
         self.first_step_has_weights = any(True for _ in steps[0].parameters())

@@ -60,6 +60,8 @@ class Step(nn.Module):
     citation: ClassVar[str] = ""
     # What maps the features to the width before the first step, if that step cannot.
     encoder: ClassVar[Literal["none", "linear", "activated"]] = "none"
+    # Whether the step has biases when the user does not say.
+    biased: ClassVar[bool] = False
     # True if `forward` touches states only through `flow`, so that tuned kernels can run it.
     uses_only_ops: ClassVar[bool] = False
 

@@ -44,9 +44,8 @@ def weights(run):
 @pytest.mark.parametrize("model", ["gcn", "gat", "gcnii", "sgc"])
 def test_twenty_epochs_end_where_pyg_and_torch_adam_do(task, model):
     graph, split = task
-    settings = TrainSettings(
-        model=model, depth=3, act="tanh", epochs=20, select="last", step_weight_decay=0.01
-    )
+    settings = TrainSettings(model=model, depth=3, act="tanh", epochs=20, select="last", bias=True)
+    settings = replace(settings, weight_decay=5e-4, step_weight_decay=0.01)
     run = train(graph, split, settings, seed=4)
 
     torch.manual_seed(4)

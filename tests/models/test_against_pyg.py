@@ -20,7 +20,9 @@ IN_PYG = sorted(set(MODELS.builtin_names()) - {"laplacian", "taubin"})
 
 
 def assert_matches_pyg(graph, **choices):
-    network = shaken(Architecture(**{"depth": 3, "width": 12} | choices), graph).double()
+    network = shaken(
+        Architecture(**{"depth": 3, "width": 12, "bias": True} | choices), graph
+    ).double()
     twin = PygTwin(network)
     x, edge_index = torch.from_numpy(graph.features).double(), torch.from_numpy(graph.edge_index)
     batch = None if graph.graph_index is None else torch.from_numpy(graph.graph_index)

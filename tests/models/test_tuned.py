@@ -45,7 +45,7 @@ def tuned_results(network, graph, direction):
 
 
 def assert_agree(graph, **choices):
-    network = shaken(Architecture(**{"depth": 3, "width": 40} | choices), graph)
+    network = shaken(Architecture(**{"depth": 3, "width": 40, "bias": True} | choices), graph)
     exact = copy.deepcopy(network).double()
     wanted = exact(torch.from_numpy(graph.features).double(), Topology(graph))
     direction = torch.randn(wanted.shape, generator=torch.Generator().manual_seed(1))

@@ -8,6 +8,7 @@ from oversmooth_cli.models.step import Dense, Flow, Slot, Step
 class GGNN(Step):
     citation = "Li et al. 2016"
     encoder = "linear"
+    biased = True
     uses_only_ops = True
 
     def __init__(self, slot: Slot) -> None:

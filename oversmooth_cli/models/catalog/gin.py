@@ -7,6 +7,7 @@ from oversmooth_cli.models.step import Dense, Flow, Slot, Step
 
 class GIN(Step):
     citation = "Xu et al. 2019"
+    biased = True
     uses_only_ops = True
 
     def __init__(self, slot: Slot, *, eps: float = 0.0) -> None:

@@ -7,6 +7,7 @@ from oversmooth_cli.models.step import Dense, Flow, Slot, Step
 
 class MLP(Step):
     citation = "Rumelhart et al. 1986"
+    biased = True
     uses_only_ops = True
 
     def __init__(self, slot: Slot) -> None:
