@@ -30,11 +30,11 @@ def task():
 
 @pytest.fixture(scope="module")
 def graph_task():
-    graph = graph_dataset(sizes=np.random.default_rng(0).integers(1, 12, 90))
+    graph = graph_dataset(sizes=np.random.default_rng(0).integers(1, 12, 300))
     features = (
         graph.features + 1.5 * np.eye(3, 6, dtype=np.float32)[graph.labels[graph.graph_index]]
     )
-    return replace(graph, features=features), Split(*np.split(np.arange(90), [60, 75]))
+    return replace(graph, features=features), Split(*np.split(np.arange(300), [120, 160]))
 
 
 def weights(run):
