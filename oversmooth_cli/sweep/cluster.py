@@ -4,12 +4,13 @@ Each task hands its run to a process of its own. Threads of one dask worker woul
 random state, and dask cannot stop a task that has begun.
 """
 
+import logging
 import pickle
 import queue
 import threading
-import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -29,20 +30,28 @@ IDLE_SECONDS = 30
 MOST_SUBMITTED = 200
 
 
-def connect(address: str) -> Any:
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
     try:
+        import dask
         from distributed import Client
+        from distributed.utils import silence_logging_cmgr
     except ImportError as error:
         raise InputError(
             "--scheduler needs dask. Install it with: pip install 'oversmooth-cli[cluster]'"
         ) from error
-    try:
-        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(
-            f"Cannot reach a dask scheduler at {address}: {error}. Start one with "
-            "`dask scheduler`, and give the address that it prints, such as tcp://127.0.0.1:8786."
-        ) from error
+    # A lost scheduler gets one message of ours, and a graph is large on purpose.
+    quiet = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
+    with silence_logging_cmgr(logging.CRITICAL), dask.config.set(quiet):
+        try:
+            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(
+                f"Cannot reach a dask scheduler at {address}: {error}. Start one with `dask "
+                "scheduler`, and give the address that it prints, such as tcp://127.0.0.1:8786."
+            ) from error
+        with client:
+            yield client
 
 
 def run_on_cluster(
@@ -51,8 +60,7 @@ def run_on_cluster(
     @cache
     def shipped(key: str) -> Any:
         # As a task, the graph outlives any worker. Scattered data is lost with those that hold it.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            return client.submit(bytes, pickle.dumps(graphs[key]), key=f"osm-graph-{key}")
+        return client.submit(bytes, pickle.dumps(graphs[key]), key=f"osm-graph-{key}")
 
     submitted: dict[Any, Any] = {}
     finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -102,20 +110,24 @@ _idle_lock = threading.Lock()
 
 def osm_run(version: str, kind: Kind, run: bytes, graph_key: str, graph: bytes) -> Outcome:
     """The task. Its name is what dask's dashboard shows."""
-    from distributed import get_worker
+    from distributed import Reschedule, get_worker
 
     if version != __version__:
         return Outcome.failure(
             f"A dask worker has osm {__version__}, and the client {version}. Install the same."
         )
-    task = get_worker().state.tasks[get_worker().get_current_task()]
+    host = get_worker()
+    task = host.state.tasks[host.get_current_task()]
     worker = _borrow(kind)
-    with ThreadPoolExecutor(1) as pool:
+    with ExitStack() as stack:
+        stack.callback(_put_back, worker, kind)
+        pool = stack.enter_context(ThreadPoolExecutor(1))
         pending = pool.submit(worker.perform, run, graph_key, graph)
         while wait([pending], POLL_SECONDS).not_done:
-            if task.state == "cancelled":
+            if task.state == "cancelled" or host.status.name in ("closing", "closed"):
                 worker.kill()
-    _put_back(worker, kind)
+                # Not an outcome: if the run is still wanted, the scheduler places it again.
+                raise Reschedule
     return pending.result()
 
 

@@ -111,7 +111,8 @@ class Narrator:
 
     def _on_evidence(self) -> Iterator[str]:
         leader = self.tracking[0]
-        if abs(leader["correlation"] or 0) >= STRONG_CORRELATION:
+        by_chance = STANDARD_ERRORS / math.sqrt(max(leader["runs"] - 1, 1))
+        if abs(leader["correlation"] or 0) >= max(STRONG_CORRELATION, by_chance):
             yield (
                 f"{leader['metric']} tracks {SCORE_NAMES[self.score]} best "
                 f"(rank correlation {leader['correlation']:.2f} over {leader['runs']} runs)."

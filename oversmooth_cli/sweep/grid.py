@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import nn
 
-from oversmooth_cli.engine.settings import TrainSettings
+from oversmooth_cli.engine.settings import TrainSettings, names_user_model
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.limits import check_limit
@@ -71,7 +71,7 @@ def designs(
     graph: Graph,
 ) -> list[Design]:
     """A model's own setting (`gcn:norm=pairnorm`) beats the option, which beats the dataset's."""
-    is_users = [TrainSettings(model=spec).is_user_model for spec in models]
+    is_users = [names_user_model(spec) for spec in models]
     if model_args and not any(is_users):
         raise InputError(
             "--model-arg is for your own --model FILE.py:NAME. "
