@@ -26,7 +26,9 @@ ARCHITECTURES = {
     "gcn": {"model": "gcn"},
     "gcn-tanh": {"model": "gcn", "act": "tanh", "bias": False},
     "gcn-layernorm": {"model": "gcn", "norm": "layernorm"},
+    "gcn-plain": {"model": "gcn", "bias": False, "weight_decay": 0},
     "gat": {"model": "gat"},
+    "gat-plain": {"model": "gat", "bias": False, "weight_decay": 0},
     "sage": {"model": "sage"},
     "gin": {"model": "gin"},
     "sgc": {"model": "sgc"},
@@ -37,9 +39,9 @@ ARCHITECTURES = {
 DEPTHS = (2, 4, 8, 16, 32, 64)
 # The larger datasets get fewer architectures and depths, to keep the study to minutes.
 LARGE = ("minesweeper", "enzymes", "pubmed", "proteins")
-LARGE_ARCHITECTURES = ("gcn", "gcn-tanh", "gat", "sage", "gcn-residual")
+LARGE_ARCHITECTURES = ("gcn", "gcn-tanh", "gcn-plain", "gat", "sage", "gcn-residual")
 LARGE_DEPTHS = (2, 4, 16, 32)
-TRAINING = {"width": 32, "dropout": 0.0, "epochs": 100, "patience": 30, "batch_size": 64}
+TRAINING = {"bias": True, "weight_decay": 5e-4, "epochs": 100, "patience": 30, "batch_size": 64}
 METRICS = "norm,dirichlet,dirichlet_norm,mu,mu_norm,erank,stable_rank,mad,probe_score"
 
 FAILED, SOUND = 0.5, 0.9
@@ -85,9 +87,10 @@ def build(folder: Path, datasets: tuple[str, ...]) -> None:
             path = folder / f"{dataset}_{architecture}_{depth}.json"
             if path.exists():
                 continue
-            run = train(
-                graph, split, TrainSettings(depth=depth, **TRAINING, **ARCHITECTURES[architecture])
+            settings = TrainSettings(
+                depth=depth, width=32, **TRAINING | ARCHITECTURES[architecture]
             )
+            run = train(graph, split, settings)
             seen = examine(run.subject, metrics=METRICS, split=split, brief=True, thorough=True)
             labels = graph.labels[split.test]
             model = Model(

@@ -11,9 +11,9 @@ from oversmooth_cli.metrics.metric import Metric
 # from the second quarter of the layers to the last, it must lose a third.
 DEEP_FALL = 2.0
 STILL_FALLING = math.log10(1.5)
-# A fall that keeps its rate counts at any level, if it loses a tenth over the second half.
+# A fall that keeps its rate counts at any level, if it halves the value over the second half.
 KEPT_RATE = 0.9
-STEADY_FALL = -math.log10(0.9)
+STEADY_FALL = math.log10(2)
 # A rank this close to 1 is 1.
 RANK_NOISE = 1e-12
 

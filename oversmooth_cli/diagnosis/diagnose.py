@@ -60,6 +60,11 @@ def diagnose(
     notes = list(remarks.disagreements(evidence, thresholds.unknown))
     if harm.verdict in ("probe_sound", "model_sound") and not symptoms:
         notes += remarks.spared(find_symptoms(evidence, thresholds.unknown), harm)
+    if harm.verdict == "probe_sound" and any(each.code == "oversmoothing" for each in symptoms):
+        notes.append(
+            "The probe still reads the labels, but only because it magnifies differences of any "
+            "size. A trained head is unlikely to."
+        )
     if harm.verdict == "unknown" and any(symptom.code != "non-finite" for symptom in symptoms):
         reason = "No layer's probe clearly beats chance" if harm.sentence else "There are no labels"
         notes.append(f"{reason}, so whether this harms a task is not known.")

@@ -39,7 +39,7 @@ def assess_harm(evidence: Evidence, thresholds: Thresholds) -> Harm:
     scores = [f"{best.probe_score:.2f} at layer {best.layer}"]
     if best is not probed[-1]:
         scores.append(f"{probed[-1].probe_score:.2f} at layer {probed[-1].layer}")
-    sentence = f"On held-out labels a linear probe scores {' and '.join(scores)}"
+    sentence = f"On validation labels a linear probe scores {' and '.join(scores)}"
     if not math.isnan(model):
         sentence += f", and the model {model:.2f}"
     good = [reading.layer for reading in probed if reading.probe_score >= enough]

@@ -15,6 +15,8 @@ MAX_POINTS = 2000
 MAX_SINGULAR_VALUES = 64
 MAX_SPECTRA = 8
 MAX_EMBEDDINGS = 4
+# Snapshots are kept at depths this far apart, and of the latest layer.
+LAYER_RATIO = 1.05
 
 
 def sample_rows(count: int, limit: int) -> np.ndarray:
@@ -40,7 +42,7 @@ def _spans_decades(metric: Metric, series: Sequence[Series]) -> bool:
 
 @dataclass
 class Album:
-    """Snapshots of one graph's layers. The depth is not known ahead, so it keeps few enough."""
+    """Snapshots of one graph's layers."""
 
     graph: Graph
     spectra: dict[int, np.ndarray] = field(default_factory=dict)
@@ -49,8 +51,11 @@ class Album:
     def add(self, layer: int, state: State) -> None:
         if not state.finite.all() or not state.square_norm.any():
             return
-        spectra = state.spectrum[state.square_norm > 0, :MAX_SINGULAR_VALUES]
-        self.spectra[layer] = spectra.mean(axis=0)
+        *_, earlier, latest = 0, 0, *self.spectra
+        if 0 < latest < LAYER_RATIO * earlier:
+            del self.spectra[latest], self.positions[latest]
+        sigma = state.spectrum[state.square_norm > 0, :MAX_SINGULAR_VALUES].mean(axis=0)
+        self.spectra[layer] = np.where(sigma > state.precision, sigma, np.nan)
         self.positions[layer] = _project(state.x[sample_rows(len(state.x), MAX_POINTS)])
 
     def figures(self, suffix: str = "") -> list[Figure]:
@@ -58,9 +63,11 @@ class Album:
             return []
         curves = []
         for layer in spaced_layers(list(self.spectra), MAX_SPECTRA):
-            sigma = np.where(self.spectra[layer] > 0, self.spectra[layer], np.nan)
+            sigma = self.spectra[layer]
             curves.append(Series(f"layer {layer}", np.arange(1, len(sigma) + 1), sigma))
-        spectrum = Lines("Singular values", "k", "σₖ / σ₁", curves, log_y=True, graded=True)
+        spectrum = Lines(
+            "Singular values above rounding noise", "k", "σₖ / σ₁", curves, log_y=True, graded=True
+        )
         classes = self._classes()
         embeddings = [
             Points(f"layer {layer}", self.positions[layer], classes)
@@ -84,13 +91,14 @@ def spaced_layers(layers: Sequence[int], count: int) -> list[int]:
     """The first, and others on a log scale up to the last: most happens early."""
     if len(layers) <= count:
         return list(layers)
-    places = np.geomspace(1, len(layers), count).round().astype(int) - 1
-    return [layers[place] for place in np.unique(np.maximum(places, np.arange(count)))]
+    wanted = np.geomspace(layers[0] + 1, layers[-1] + 1, count).round() - 1
+    places = np.maximum(np.searchsorted(layers, wanted), np.arange(count))
+    return [layers[place] for place in np.unique(places)]
 
 
 def _project(rows: np.ndarray) -> np.ndarray:
     """In units of the rows' own size, so that a collapse shows as a shrinking cloud."""
-    rows = rows / max(float(np.abs(rows).max()), np.finfo(np.float64).tiny) * np.float64(1)
+    rows = np.divide(rows, np.abs(rows).max() or 1, dtype=np.float64)
     centred = (rows - rows.mean(axis=0)) / (np.sqrt(np.mean(np.sum(rows**2, axis=1))) or 1)
     # A few rounds of subspace iteration: a full decomposition of a wide input takes seconds.
     axes = np.random.default_rng(0).standard_normal((rows.shape[1], 8))

@@ -38,12 +38,13 @@ def disagreements(evidence: Evidence, limits: Limits) -> Iterator[str]:
             f"dirichlet and mu hide the smoothing, because the norm grows (times "
             f"{power_of_ten(change)} since layer {first.layer}). Trust mu_norm and erank."
         )
+    steady = abs(change) < MISLEADING_DECADES
     if aligned and last.off_dad > limits.off_subspace:
         yield (
             "The rows become equal, which the degree scaling in dirichlet and dirichlet_norm does "
-            "not count as smooth. Trust mu / norm and erank."
+            "not count as smooth. Trust erank, and mu as a share of the norm."
         )
-    if aligned and last.off_da > limits.off_subspace:
+    if aligned and steady and last.off_da > limits.off_subspace:
         yield (
             "The rows differ only by their degree, which keeps mu from falling. "
             "Trust dirichlet_norm and erank."

@@ -15,6 +15,8 @@ PLAINLY_ALIGNED = 0.05
 USED_SHARE = 0.25
 # A rank that was always low has not collapsed: it must lose half of its excess over 1.
 KEPT_RANK_SHARE = 0.5
+# A drift of the scale starts where it passes this many powers of ten.
+FIRST_DECADES = 1.0
 # A smaller share may be the rounding error of a float32 state.
 SMALLEST_QUOTED = 1e-6
 
@@ -78,9 +80,11 @@ def _scale_change(evidence: Evidence, finite: list[Reading], limits: Limits) -> 
     last = finite[-1]
     grows = last.log_scale > max(origins)
     origin, sign = (max(origins), 1) if grows else (min(origins), -1)
-    layer = _onset(finite, lambda reading: sign * (reading.log_scale - origin) >= limits.decades)
-    if layer is None:
+    if sign * (last.log_scale - origin) < limits.decades:
         return None
+    start = min(limits.decades, FIRST_DECADES)
+    layer = _onset(finite, lambda reading: sign * (reading.log_scale - origin) >= start)
+    assert layer is not None
     code, verb = ("exploding-norm", "grow") if grows else ("vanishing-norm", "shrink")
     message = (
         f"Entries {verb} from a size of {power_of_ten(origin)} to "
@@ -106,9 +110,10 @@ def _vanishing_gradients(evidence: Evidence, limits: Limits) -> Symptom | None:
     layer = _onset(hidden[::-1], lambda reading: reading.gradient <= limits.gradient)
     if layer is None:
         return None
+    first, last = hidden[0], hidden[-1]
+    size = f"{first.gradient:.2g} of that at layer {last.layer}" if first.gradient else "zero"
     message = (
-        f"The gradient at layer {hidden[0].layer} is {hidden[0].gradient:.2g} of that at layer "
-        f"{hidden[-1].layer}, so the layers up to {layer} hardly learn."
+        f"The gradient at layer {first.layer} is {size}, so the layers up to {layer} hardly learn."
     )
     return Symptom("vanishing-gradients", layer, message, {"gradient_ratio": hidden[0].gradient})
 
@@ -122,13 +127,13 @@ def _collapse(evidence: Evidence, limits: Limits) -> Symptom | None:
 
 
 def _oversmoothing(evidence: Evidence, limits: Limits) -> Symptom | None:
-    def shows(reading: Reading) -> bool:
+    def shows(reading: Reading, limit: float) -> bool:
         # Graphs that stay apart can still be told apart, however smooth each is within.
-        graphs_differ = reading.pooled_spread > limits.off_subspace
-        return reading.off_subspace <= limits.off_subspace and not graphs_differ
+        return reading.off_subspace <= limit and not reading.pooled_spread > limit
 
-    layer, last = _onset(evidence.hidden, shows), evidence.readings[-1]
-    if layer is None:
+    last, start = evidence.readings[-1], max(limits.off_subspace, PLAINLY_ALIGNED)
+    layer = _onset(evidence.hidden, lambda reading: shows(reading, start))
+    if layer is None or not shows(last, limits.off_subspace):
         return None
     share = f"only {last.off_subspace:.2g} of the norm lies"
     if last.off_subspace < SMALLEST_QUOTED:

@@ -14,6 +14,7 @@ from oversmooth_cli.engine.subject import LayerState, Subject
 from oversmooth_cli.metrics.state import to_matrix
 
 SKETCH_ROWS = 256
+OUTPUT_ROWS = 16_384
 # A backward pass keeps about a message an arc for every layer. Past this it is left out.
 MAX_BACKWARD_BYTES = 2 * 2**30
 
@@ -51,14 +52,14 @@ def run_checks(
     return notes
 
 
-def sketch(values: Any) -> np.ndarray:
+def sketch(values: Any, rows: int = SKETCH_ROWS) -> np.ndarray:
     """A few rows, enough to compare two runs without keeping the states of either."""
     x = to_matrix(values)[0]
-    return x[sample_rows(len(x), SKETCH_ROWS)]
+    return x[sample_rows(len(x), rows)]
 
 
 def _relative_change(first: np.ndarray, second: np.ndarray) -> float:
-    if first.shape != second.shape or not np.isfinite(second).all():
+    if first.shape != second.shape or not np.isfinite([first, second]).all():
         return math.nan
     peak = max(np.abs(first).max(), np.abs(second).max())
     if peak == 0:
@@ -87,8 +88,11 @@ def _feature_effects(
         zeroed = subject.run(zeros, compare)
     if not _tensors(output) or not _tensors(zeroed):
         return effects, math.nan
-    flat = (torch.cat([each.flatten() for each in _tensors(run)]) for run in (output, zeroed))
-    return effects, _relative_change(*(to_matrix(each)[0] for each in flat))
+    before, after = (
+        np.concatenate([sketch(each, OUTPUT_ROWS).ravel() for each in _tensors(run)])
+        for run in (output, zeroed)
+    )
+    return effects, _relative_change(before, after)
 
 
 def _gradient_norms(subject: Subject, seed: int) -> dict[Place, float]:
@@ -125,4 +129,5 @@ def _tensors(output: Any) -> list[Tensor]:
         output = list(output.values())
     if isinstance(output, list | tuple):
         return [tensor for part in output for tensor in _tensors(part)]
-    return [output] if isinstance(output, Tensor) and output.is_floating_point() else []
+    is_usable = isinstance(output, Tensor) and output.is_floating_point() and output.numel() > 0
+    return [torch.atleast_1d(output)] if is_usable else []

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +30,12 @@ def choose_metrics(names: MetricNames, *, labelled: bool = False) -> dict[str, M
     """From a list, a comma list or `all`. A name may have options: `name:key=value`."""
     if names is None:
         names = [*DEFAULTS, "probe_score"] if labelled else DEFAULTS
-    listing = names if isinstance(names, str) else ",".join(names)
+    return dict(_parse_listing(names if isinstance(names, str) else ",".join(names)))
+
+
+@cache
+def _parse_listing(listing: str) -> dict[str, Metric]:
+    """Cached, because looking names up takes longer than measuring a small state."""
     chosen: dict[str, Metric] = {}
     # A comma before `key=` separates one metric's options.
     for spec in filter(str.strip, re.split(r",(?![^,:]*=)", listing)):
@@ -121,15 +126,22 @@ def layer_metrics(
     An undefined value is None, and one that is only rounding error is a `Noise` float.
     """
     chosen = choose_metrics(metrics, labelled=labels is not None)
-    graph = _graph_of(len(to_matrix(x)[0]), edge_index, batch, labels)
-    state = State.of(
-        x,
+    matrix, precision = to_matrix(x)
+    graph = _graph_of(len(matrix), edge_index, batch, labels)
+    state = State(
+        matrix,
         Topology.of(graph),
         OPERATORS[choose("operator", operator, OPERATORS)],
+        precision,
         probe=LabelProbe.of(graph, None, 0),
-        weight_norm=None if weight is None else lambda: np.linalg.norm(to_matrix(weight)[0], 2),
+        weight_norm=None if weight is None else lambda: _weight_norm(weight),
     )
     return measure_state(state, chosen)
+
+
+def _weight_norm(weight: Any) -> float:
+    matrix = to_matrix(weight)[0].astype(np.float64)
+    return float(np.linalg.norm(matrix, 2)) if np.isfinite(matrix).all() else math.nan
 
 
 def _graph_of(num_nodes: int, edge_index: Any, batch: Any, labels: Any) -> Graph:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ BATCH_ENTRIES = 2**21
 WIDE_SIDE = 400
 REMEMBERED_COUNT = 8
 SPARSE_DENSITY = 0.03
+# With σ_min / σ₁ above this, the Gram matrix gives every singular value to 1e-10 of itself.
+WELL_CONDITIONED = 1e-3
 
 _remembered: dict[bytes, np.ndarray] = {}
 
@@ -20,7 +23,7 @@ def singular_values(x: np.ndarray, starts: np.ndarray, scale: np.ndarray) -> np.
     """[graphs, k], descending and padded with zeros. Graph g's rows are multiplied by `scale[g]`.
 
     Float32 states go through a float64 Gram matrix, which is good to 1e-8 of σ₁ and so resolves
-    all that they hold. Float64 states need orthogonal factorisations.
+    all that they hold. Float64 states may need orthogonal factorisations.
     """
     sizes, width = np.diff(starts), x.shape[1]
     spectra = np.zeros((len(sizes), min(sizes.max(), width)))
@@ -71,19 +74,17 @@ def _of_large(x: np.ndarray, scale: float) -> np.ndarray:
 
 
 def _of_tall(x: np.ndarray, scale: float) -> np.ndarray:
-    width = x.shape[1]
-    if x.dtype == np.float64:
-        triangle = np.empty((0, width))
-        for block in _blocks(x, scale):
-            triangle = np.linalg.qr(np.concatenate([triangle, block]), mode="r")
-        return np.linalg.svd(triangle, compute_uv=False)
     if is_wide_and_sparse(x):
         sparse = to_sparse(x) * scale
-        return _from_gram((sparse.T @ sparse).toarray())
-    gram = np.zeros((width, width))
+        sigma = _from_gram((sparse.T @ sparse).toarray())
+    else:
+        sigma = _from_gram(reduce(np.add, (block.T @ block for block in _blocks(x, scale))))
+    if x.dtype == np.float32 or sigma[-1] > WELL_CONDITIONED * sigma[0]:
+        return sigma
+    triangle = np.empty((0, x.shape[1]))
     for block in _blocks(x, scale):
-        gram += block.T @ block
-    return _from_gram(gram)
+        triangle = np.linalg.qr(np.concatenate([triangle, block]), mode="r")
+    return np.linalg.svd(triangle, compute_uv=False)
 
 
 def _blocks(x: np.ndarray, scale: float) -> Iterator[np.ndarray]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numba import config
+from numba import get_num_threads
 
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.metrics import kernels
@@ -42,13 +42,13 @@ class State:
     @classmethod
     def of(cls, values: Any, topology: Topology, operator: str = "dad", **context: Any) -> Self:
         """From a tensor or an array of any type, on any device."""
-        x, epsilon = to_matrix(values)
+        x, precision = to_matrix(values)
         if len(x) != topology.adjacency.num_nodes:
             raise InputError(
                 f"The state has {len(x):,} rows and the graph {topology.adjacency.num_nodes:,} "
                 "nodes. Give the graph that the state was computed on."
             )
-        return cls(x, topology, operator, min(NOISE_ULPS * epsilon, MAX_PRECISION), **context)
+        return cls(x, topology, operator, precision, **context)
 
     @cached_property
     def _rows(self) -> tuple[np.ndarray, np.ndarray]:
@@ -132,8 +132,9 @@ class State:
                 self.x, weight, adjacency.indptr, adjacency.indices, start, stop, out
             )
 
-        threads = config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-        if threads == 1 or adjacency.num_edges * self.x.shape[1] < THREADED_ENTRIES:
+        is_large = adjacency.num_edges * self.x.shape[1] >= THREADED_ENTRIES
+        threads = get_num_threads() if is_large else 1
+        if threads == 1:
             add_up(0, len(out))
         else:
             cuts = np.linspace(0, len(out), 8 * threads + 1).astype(int).tolist()
@@ -169,7 +170,7 @@ class State:
 
 
 def to_matrix(values: Any) -> tuple[np.ndarray, float]:
-    """A contiguous float32 or float64 matrix, shared where possible, and its type's epsilon."""
+    """A contiguous float32 or float64 matrix, shared where possible, and its entries' precision."""
     epsilon = 0.0
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(values, torch.Tensor):
@@ -186,4 +187,6 @@ def to_matrix(values: Any) -> tuple[np.ndarray, float]:
     is_float = x.dtype.kind == "f"
     epsilon = epsilon or float(np.finfo(x.dtype if is_float else np.float64).eps)
     kind = np.float32 if is_float and x.itemsize <= 4 else np.float64
-    return np.ascontiguousarray(x.reshape(len(x), -1), kind), epsilon
+    return np.ascontiguousarray(x.reshape(len(x), -1), kind), min(
+        NOISE_ULPS * epsilon, MAX_PRECISION
+    )

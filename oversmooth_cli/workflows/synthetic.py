@@ -172,13 +172,18 @@ def _add_case(
     rows, decay = layer_rows(courses, study.metrics), decay_rows(case, courses, study.metrics)
     shown = ["layer", *study.metrics]
     if any(abs(row["log10_norm"] or 0) > LARGEST_LOG_NORM for row in rows):
-        shown.insert(1, "log10_norm")
+        scale_free = [name for name, metric in study.metrics.items() if metric.degree == 0]
+        shown = ["layer", "log10_norm", *scale_free]
+        report.notes.append(
+            "The norm or its square leaves the range of a float, so the table shows its logarithm "
+            "and the scale-free metrics, which stay exact."
+        )
     title = f"Layers (median of {len(courses)} seeds)" if len(courses) > 1 else "Layers"
     report.tables["layers"] = Table(rows, title, trend=True, shown=shown)
     report.tables["decay"] = Table(
         decay, "Decay to zero (to 1 for a rank)", shown=("metric", "decays", "agreement")
     )
-    report.summary = {name: rows[-1][name] for name in study.metrics}
+    report.summary = {name: rows[-1][name] for name in (*study.metrics, "log10_norm")}
 
 
 def _with_agreement(finding: Finding, by_seed: list[list[Finding]]) -> Finding:

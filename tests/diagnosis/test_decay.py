@@ -21,7 +21,8 @@ def judged(name, values, norm=ONES, floor=0.0):
     ("values", "expected"),
     [
         (0.8**LAYERS, True),
-        (0.998**LAYERS, True),  # slow, but at a steady rate
+        (0.99**LAYERS, True),  # slow, but at a steady rate
+        (0.999**LAYERS, False),  # too slow to matter at this depth
         (1 / (1 + LAYERS), True),
         (0.9**LAYERS * WOBBLE, True),
         (0.5**LAYERS + 1e-8, False),  # a plateau, however low

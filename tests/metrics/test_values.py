@@ -93,7 +93,7 @@ def test_the_paths_for_large_input_agree_too(monkeypatch, dtype, width, density)
     monkeypatch.setattr(spectrum, "WIDE_SIDE", 20)
     monkeypatch.setattr(topology, "DENSE_EIGEN_NODES", 10)
     monkeypatch.setattr(state, "THREADED_ENTRIES", 1)
-    monkeypatch.setattr(state.config, "NUMBA_NUM_THREADS", 2)
+    monkeypatch.setattr(state, "get_num_threads", lambda: 2)
     random = np.random.default_rng(0)
     graph = nx.disjoint_union(nx.cycle_graph(20), nx.barabasi_albert_graph(50, 2, seed=0))
     for _ in range(2):  # The second matrix must not get the first one's remembered spectrum.
@@ -115,7 +115,9 @@ def test_many_graphs_give_the_mean_of_those_that_define_a_metric():
     assert_same(found, {name: np.nanmean([one[name] for one in each]) for name in NAMES})
 
 
-def test_rows_that_differ_by_1e_minus_10():
+@pytest.mark.parametrize("block", [64, 2**18])
+def test_rows_that_differ_by_1e_minus_10(monkeypatch, block):
+    monkeypatch.setattr(spectrum, "BLOCK_ENTRIES", block)
     random = np.random.default_rng(0)
     n = 200
     x = random.uniform(1, 2, 3) + 1e-10 * random.standard_normal((n, 3))

@@ -134,6 +134,7 @@ def test_taubin_keeps_the_karate_club_from_collapsing():
     assert (codes_of(laplacian), codes_of(taubin)) == (["oversmoothing"], [])
     collapsed, kept = (report.figures[-1].panels[-1].positions for report in (laplacian, taubin))
     assert np.ptp(collapsed) < 1e-3 < 0.5 < np.ptp(kept)
+    assert not any(row["decays"] for row in taubin.tables["decay"].rows)
     assert taubin.summary["probe_score"] > 0.8
 
 
