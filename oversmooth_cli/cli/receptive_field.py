@@ -23,7 +23,7 @@ def receptive_field(
         int | None,
         option(
             metavar="HOPS",
-            help="How far to look. Default: 6, or a deeper model's steps up to 12.",
+            help="How far to look. Default: 6. A model's influence is followed to its end.",
             panel=FIELD,
         ),
     ] = None,

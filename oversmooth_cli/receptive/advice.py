@@ -7,10 +7,10 @@ from oversmooth_cli.curvature.label_mixing import LabelMixing
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.receptive.localisation import Localisation
 from oversmooth_cli.receptive.structure import Structure
-from oversmooth_cli.receptive.task import Probing, Radius
+from oversmooth_cli.receptive.task import NEGLIGIBLE_GAIN, Probing, Radius
 from oversmooth_cli.report import Finding
 
-# Message passing has no trouble with this many hops.
+# Message passing has no trouble with this many hops, or with one more if the ball fits the width.
 NEAR_HOPS = 2
 # Influence has not arrived if the needed hops have less than this share of it.
 FAINT_SHARE = 0.1
@@ -25,7 +25,6 @@ class Observed:
     """A model's side. `score` is in the probe's metric, and None where it cannot be had."""
 
     steps: int
-    width: int
     score: float | None
     localisation: Localisation
 
@@ -35,6 +34,7 @@ class Advice:
     """`command` makes the options of `osm train` into a command for this graph."""
 
     graph: Graph
+    width: int
     structure: Structure
     probing: Probing
     radius: Radius
@@ -49,9 +49,11 @@ class Advice:
 
     @property
     def rewiring(self) -> str:
-        if self.radius.hops <= NEAR_HOPS:
+        is_crowded = self.structure.columns["size"].value[self.radius.hops] > self.width
+        near = NEAR_HOPS if is_crowded else NEAR_HOPS + 1
+        if self.radius.hops <= near:
             return "unlikely"
-        return "worth-trying" if self.radius.low > NEAR_HOPS else "unclear"
+        return "worth-trying" if self.radius.low > near else "unclear"
 
     @property
     def is_open_ended(self) -> bool:
@@ -73,8 +75,8 @@ class Advice:
 
     @property
     def _model(self) -> str:
-        if self.graph.setup:
-            return "--model gat"
+        if self.graph.task == "graph" and self.radius.rings_interact:
+            return "--model gatv2:heads=4"
         if self.graph.task == "graph":
             return "--model gin --readout sum"
         return "--model gcnii" if self.radius.smoothing_suffices else "--model sage"
@@ -161,7 +163,7 @@ class Advice:
             heard += f"of the walk mass: {cause}"
         elif model.score is not None and gain >= LARGE_GAIN and share / ring < FAINT_SHARE:
             heard = f"the influence from that far is spread over {ring:,.0f} nodes, "
-            heard += f"{share / ring:.1%} each, in {model.width} channels"
+            heard += f"{share / ring:.1%} each, in {self.width} channels"
         else:
             return None
         scored = "" if model.score is None else f" It scores {model.score:.2f}"
@@ -172,14 +174,20 @@ class Advice:
             None,
             f"The task needs {need} hops and the model has {counted(model.steps, 'step')}, but "
             f"{heard}.{scored}",
-            "If training had converged, shorten the paths or widen the model; more steps will not "
-            f"help. Try {trial}.",
+            "Check that training converged. Then shorten the paths or widen the model, rather "
+            f"than add steps. Try {trial}.",
             {"hop": need, "influence": share, "walk_share": walk, "score": model.score},
         )
 
     def _excess_depth(self, model: Observed) -> Finding | None:
         last = len(self.probing.joint.value) - 1
         if model.steps <= self.depth + SPARE_STEPS or self.radius.high == last:
+            return None
+        # Too few labels, or a model that beats every probe, leave room for what the probes missed.
+        joint = self.probing.joint
+        if joint.margin[self.radius.hops] > MISSED_SCORE:
+            return None
+        if (model.score or 0) > (joint.value + joint.margin).max() + NEGLIGIBLE_GAIN:
             return None
         beyond = model.localisation.share.value[self.radius.high + 1 :].sum()
         trial = self.command(f"{self._model} --depth {max(self.depth, 1)},{model.steps}")

@@ -13,7 +13,9 @@ def report_of(field: Field, command: Callable[[str], str], figures: bool) -> Rep
     graph, task, local = field.graph, field.task, field.localisation
     advice = None
     if task.probing and task.radius:
-        advice = Advice(graph, field.structure, task.probing, task.radius, field.mixing, command)
+        advice = Advice(
+            graph, field.width, field.structure, task.probing, task.radius, field.mixing, command
+        )
     shown = {"hops": tables.hops_table(field.columns, field.hops)}
     report = Report("receptive-field", {}, _summary(field, advice), shown, notes=[*_notes(field)])
     report.conclusion = advice.conclusion() if advice else f"{_on_growth(field)} {task.reason}"
@@ -26,8 +28,13 @@ def report_of(field: Field, command: Callable[[str], str], figures: bool) -> Rep
         if local.reach is None and field.node is None:
             report.findings = [_deafness(field)]
         elif advice:
-            observed = Observed(field.model.steps, field.width, field.model_score, local)
+            observed = Observed(field.model.steps, field.model_score, local)
             report.findings = advice.findings(observed)
+        if local.reach is not None:
+            report.conclusion = (
+                f"The model has {counted(field.model.steps, 'step')}, and its influence comes from "
+                f"{local.radius.value[0]:.1f} hops away on average. {report.conclusion}"
+            )
     if figures:
         metric = task.probing.metric if task.probing else ""
         report.figures = [tables.hops_figure(field.columns, local, metric, graph.name)]
@@ -90,7 +97,7 @@ def _deafness(field: Field) -> Finding:
 def _notes(field: Field) -> Iterator[str]:
     graph, structure, probing = field.graph, field.structure, field.task.probing
     centres = "nodes" if graph.is_root is None else "roots"
-    sampled = "x_low and x_high in JSON and CSV give the 95% interval of a column x"
+    sampled = "each column has a 95% margin in `--table hops`"
     if structure.measured < structure.population:
         yield (
             f"The structure is a mean over {structure.measured:,} of {structure.population:,} "

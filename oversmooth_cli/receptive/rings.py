@@ -155,13 +155,13 @@ def _search(
         changes = np.uint8(0)
         for row in range(1, ends[hop + 1]):
             first, last = starts[row], starts[row + 1]
-            _fold_rows(distance, neighbours, first, last, nearest)
+            _fold_rows(distance, neighbours, first, last, nearest)  # type: ignore[call-arg]
             for lane in range(LANES):
                 shortest = min(distance[row, lane], np.uint8(nearest[lane] + 1))
                 changes = np.uint8(changes | (shortest ^ distance[row, lane]))
                 distance[row, lane] = shortest
             if hop <= steps:
-                _fold_rows(mass, neighbours, first, last, total)
+                _fold_rows(mass, neighbours, first, last, total)  # type: ignore[call-arg]
                 scale = np.float32(1) / np.float32(last - first + 1)
                 if hop == steps:
                     scale = np.sqrt(scale)

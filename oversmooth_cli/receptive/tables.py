@@ -27,16 +27,17 @@ MOST_MEMBERS = 30
 
 
 def hops_table(columns: Mapping[str, Estimate], hops: int) -> Table:
-    """`x_low` and `x_high` are the 95% interval of `x`."""
+    """`x_margin` is half the 95% interval of `x`."""
     rows: list[Row] = []
     for hop in range(hops + 1):
         row: Row = {"hop": hop} | dict.fromkeys([*SHOWN[1:-1], *ALWAYS_GIVEN])
         row |= {name: _at(each.value, hop) for name, each in columns.items()}
         for name, each in columns.items():
-            row[f"{name}_low"] = _at(np.maximum(each.value - each.margin, 0), hop)
-            row[f"{name}_high"] = _at(each.value + each.margin, hop)
+            row[f"{name}_margin"] = _at(each.margin, hop)
         rows.append(row)
     shown = [name for name in SHOWN if any(row.get(name) is not None for row in rows)]
+    if columns["size"].margin.any():
+        shown.insert(2, "size_margin")
     return Table(rows, "By hop", trend=True, shown=shown)
 
 

@@ -19,15 +19,13 @@ from oversmooth_cli.receptive.rings import MOST_HOPS
 from oversmooth_cli.receptive.structure import measure_structure, node_structure
 from oversmooth_cli.receptive.task import FEWEST_LABELS, Task, measure_task
 from oversmooth_cli.registry import Bounds, PositiveCount, canonical, convert
-from oversmooth_cli.report import Report
+from oversmooth_cli.report import Report, Row
 
 if TYPE_CHECKING:
     from oversmooth_cli.engine.sources import Opened
 
 DEFAULT_HOPS = 6
 DEFAULT_WIDTH = 32
-# A model's steps raise the default hops up to this; its own table goes as far as they do.
-MOST_DEFAULT_HOPS = 12
 
 
 def receptive_field(
@@ -60,7 +58,7 @@ def receptive_field(
     is_all = canonical(str(samples)) == "all"
     count = None if is_all else _optional("--samples", samples, Annotated[int, Bounds(2)])
     sources = {"features": features, "labels": labels, "data_dir": data_dir, "seed": seed}
-    settings = {key: _text(value) for key, value in (sources | {"split": split}).items()}
+    settings: Row = {key: _text(value) for key, value in (sources | {"split": split}).items()}
     own = {"model": model, "model_args": model_args, "layers": layers, "adjacency": adjacency}
 
     opened = run = None
@@ -77,8 +75,7 @@ def receptive_field(
     else:
         loaded = load_graph(graph, **sources)
 
-    steps = max(loaded.setup.get("depth", 0), run.steps if run else 0)
-    hops = hops or min(max(DEFAULT_HOPS, steps), MOST_DEFAULT_HOPS)
+    hops = hops or max(DEFAULT_HOPS, loaded.setup.get("depth", 0))
     count = loaded.num_nodes if is_all else count
     centre = None if node is None else _node_named(loaded, node)
     held = _split_of(loaded, split, opened, seed)

@@ -80,7 +80,7 @@ def _sizes(blocks: np.ndarray, panels: np.ndarray) -> np.ndarray:
     sums = np.zeros((TILE_ROWS, panels.shape[2]), blocks.dtype)
     for block in range(len(blocks)):
         for panel in range(len(panels)):
-            _add_tile(blocks[block], panels[panel], sums)
+            _add_tile(blocks[block], panels[panel], sums)  # type: ignore[call-arg]
         for row in range(TILE_ROWS):
             size = 0.0
             for column in range(panels.shape[2]):

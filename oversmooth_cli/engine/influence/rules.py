@@ -220,6 +220,7 @@ def _matmul(link: Link) -> Pull | None:
     if link.operation != "Mm" and link.position < 2:
         return None if link.position else _times(link, link.saved("beta"))
     left = link.saved("self" if link.operation == "Mm" else "mat1").detach().cpu()
+    entries: tuple[Any, ...]
     if left.layout != torch.sparse_csr:
         left = left.to_sparse_coo().coalesce()
         entries = (as_array(left.values()), tuple(left.indices().numpy()))

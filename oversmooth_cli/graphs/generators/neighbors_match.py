@@ -18,6 +18,7 @@ MOST_FEATURE_BYTES = 2**32
 SETUP: dict[str, Any] = {
     "width": 32,
     "act": "relu",
+    "bias": True,
     "residual": True,
     "norm": "layernorm",
     "norm_last": True,
