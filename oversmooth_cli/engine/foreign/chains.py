@@ -36,7 +36,7 @@ def chain_from(start: Value, outputs: Collection[Value], last_depth: int) -> Cha
     exits = {value: _deeper(value, last_depth) for value in region}
     successors = [successor for each in exits.values() for successor in each]
     if successors:
-        ends = {value for value in region if exits[value]}
+        ends = {value for value in region if exits[value]} - _companions(exits)
     else:
         ends = {v for v in region if (v in outputs if v.use is Use.LIVE else not v.consumers)}
     useful = set(ends)
@@ -70,6 +70,19 @@ def _deeper(value: Value, last_depth: int) -> list[Value]:
     ]
 
 
+def _companions(exits: dict[Value, list[Value]]) -> set[Value]:
+    """A velocity or a memory cell goes on beside the state, but is only added into the state."""
+    skips = [v for v, targets in exits.items() if any(t.kind is not Kind.MIX for t in targets)]
+    senders = {v for v, targets in exits.items() if any(t.kind is Kind.MIX for t in targets)}
+    for value in reversed(skips):
+        if value.is_state and value.name == "add" and value.kind is Kind.MERGE:
+            ahead = reachable(value, lambda v: v.consumers, exits.__contains__)
+            if not senders.isdisjoint(ahead):
+                behind = reachable(value, lambda v: v.signals, exits.__contains__)
+                return set(behind[:-1]) - senders
+    return set()
+
+
 def _link(start: Value, end: Value) -> Link:
     inside = between(start, end)
     known = {start, *inside}
@@ -89,8 +102,8 @@ def _role(inside: list[Value], joining: tuple[Value, ...]) -> Kind:
         return Kind.GATHER if learned[0].rows is Rows.POOLED else Kind.LINEAR
     uses_statistics = any(
         value.rows is Rows.POOLED
-        or value.kind in (Kind.NORM, Kind.OTHER)
-        and value is not end
+        or (value.kind in (Kind.NORM, Kind.OTHER)
+        and value is not end)
         or any(factor.rows is not Rows.WEIGHTS for factor in value.coefficients)
         for value in inside
     )

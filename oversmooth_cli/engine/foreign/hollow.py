@@ -10,8 +10,7 @@ from oversmooth_cli.engine.foreign.arguments import map_tensors
 from oversmooth_cli.engine.foreign.operations import Operation
 
 _SHAPE_QUERIES = frozenset(
-    "size dim shape ndim ndimension numel len dtype device layout stride requires_grad "
-    "is_floating_point is_complex is_contiguous is_sparse is_cuda is_meta is_nested is_cpu".split()
+    ["size", "dim", "shape", "ndim", "ndimension", "numel", "len", "dtype", "device", "layout", "stride", "requires_grad", "is_floating_point", "is_complex", "is_contiguous", "is_sparse", "is_cuda", "is_meta", "is_nested", "is_cpu"]
 )
 
 

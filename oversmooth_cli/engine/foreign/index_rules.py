@@ -18,12 +18,16 @@ def gather(event: Event) -> None:
     source, value, result = event.value_of(table), event.value, event.result
     if source is None or source.rows is Rows.WEIGHTS:
         return _look_up(event, table, axis, index)
-    if source.rows is Rows.EDGES or (source.node_axes and axis not in source.node_axes):
+    is_per_node = axis < result.dim() and result.shape[axis] in event.nodes
+    # A coarsened graph's rows, looked up for each node, are spread out and not aggregated.
+    is_unpooled = is_per_node and len(table) != len(result) and None in event.nodes.sizes
+    if source.rows is Rows.EDGES and not is_unpooled:
+        return general(event)
+    if source.node_axes and axis not in source.node_axes:
         return general(event)
     event.carry(table)
     value.kind = Kind.GATHER
-    is_per_node = axis < result.dim() and result.shape[axis] in event.nodes
-    if source.rows is Rows.POOLED and is_per_node:
+    if source.rows is not Rows.NODES and is_per_node:
         return event.on_nodes(axis)
     if _is_neighbour_table(event, index):
         return event.mix(source.depth, axis)

@@ -162,8 +162,7 @@ def _normalises_attention(step: Step) -> bool:
         for value in inside
     )
     has_softmax = [any(_is_made_by(c, "softmax") for c in mix.coefficients) for mix in step.mixes]
-    sums = sum(is_sum_of_exponentials)
-    return all(has_softmax) or 2 * sums >= len(step.mixes) > 0 and sums > 0
+    return all(has_softmax) or sum(is_sum_of_exponentials) >= len(step.mixes)
 
 
 def _inputs(value: Value) -> tuple[Value, ...]:

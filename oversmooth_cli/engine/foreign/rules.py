@@ -71,6 +71,11 @@ class Event:
         likely = next(filter(None, types), None)
         keeps_type = likely and value.kind is not Kind.MIX
         value.node_type = likely if keeps_type else self.nodes.type_of(size, index, likely)
+        if value.node_type is None and None not in self.nodes.sizes:
+            # Of types with as many nodes as each other, a weight such as `lins.paper` tells which.
+            names = (s.parameter.split(".") for s in value.carried if s.parameter)
+            named = (part for name in names for part in name if self.nodes.sizes.get(part) == size)
+            value.node_type = next(named, None)
 
     def on_edges(self) -> None:
         value = self.value
@@ -117,16 +122,28 @@ def general(event: Event) -> None:
 
 
 def _contents(event: Event) -> list[Tensor]:
-    """Of two factors, one that is constant along the other's channels is a coefficient."""
+    """Of two factors, one that is a gate, or is constant along the channels, is a coefficient."""
     operands, name = event.operands, event.operation.name
     if name in ops.FACTORS and len(operands) == 2 and all(map(event.signal, operands)):
         narrow, wide = sorted(operands, key=_distinct_entries)
         is_per_row = narrow.dim() < wide.dim() or narrow.shape[-1:] == (1,) or 0 in narrow.stride()
         if _distinct_entries(narrow) < _distinct_entries(wide) and is_per_row:
             return [wide]
+        gate, other = sorted(operands, key=lambda t: _gate_rank(event.signal(t)), reverse=True)
+        if name == "mul" and gate.shape == other.shape and _gate_rank(event.signal(gate))[0]:
+            return [other]
     return [t for t in operands if t.is_floating_point() == event.result.is_floating_point()] or (
         operands if event.result.is_floating_point() else []
     )
+
+
+def _gate_rank(value: Value | None) -> tuple[int, int]:
+    """A sigmoid is surely a gate, and a tanh may be. Of two alike, the deeper one is."""
+    while value is not None and "sub" in value.name and len(value.signals) == 1:  # 1 - gate
+        value = value.signals[0]
+    if value is None or value.rows is not Rows.NODES:
+        return 0, 0
+    return {"sigmoid": 2, "tanh": 1}.get(value.name, 0), value.depth
 
 
 def _distinct_entries(tensor: Tensor) -> int:
@@ -167,9 +184,10 @@ def _keep_factor(event: Event) -> None:
 def _from_edges(event: Event, messages: Value) -> None:
     """Messages that come to have a row for each node were aggregated, however that was done."""
     result = event.result
-    if result.layout is not torch.strided:
+    if result.layout is not torch.strided or not result.dim():
         return
-    arrives = event.has_node_rows(result) and messages.shape[:1] != result.shape[:1]
+    is_regrouped = messages.shape[:1] != result.shape[:1] or len(event.value.signals) == len(result)
+    arrives = event.has_node_rows(result) and is_regrouped
     if arrives and event.operation.name not in ops.TRANSPOSES:
         event.mix(max(messages.gathered.values()), 0)
     else:

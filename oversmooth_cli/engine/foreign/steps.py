@@ -87,11 +87,12 @@ class StepFinder:
             count -= 1
         state = chain.value_after(count)
         behind = set(reachable(state, lambda v: v.signals, lambda v: v.depth == state.depth))
-        own = [mix for mix in mixes if mix in behind]
+        # A softmax's maximum and sum come back as messages, and so do not arrive themselves.
+        arrived = set(reachable(state, lambda v: v.signals, lambda v: v in behind and v.is_state))
         return Step(
             state=state,
             source=self._calls.describe(chain.start, state),
-            mixes=own,
+            mixes=[mix for mix in mixes if mix in arrived] or [chain.start],
             has_branches=any(mix.use is Use.LIVE and mix not in behind for mix in mixes),
             previous=previous,
             roles=_roles(chain.links[floor:count]),
@@ -145,9 +146,7 @@ class StepFinder:
                 break
             elif roles[-1] in _PREPARING and _alike(lead_in[-len(roles) :], roles):
                 del lead_in[-len(roles) :]
-            elif roles != [Kind.LINEAR] or not activated:
-                break
-            elif on_one_line(activated[-1].end, links[count - 1].end):
+            elif roles != [Kind.LINEAR] or not activated or on_one_line(activated[-1].end, links[count - 1].end):
                 break
             count = first
         return count

@@ -16,6 +16,7 @@ from typing import Any
 from torch import nn
 
 from oversmooth_cli.engine.foreign.user_code import user_code
+from oversmooth_cli.engine.settings import names_user_model
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.features import with_default_features
 from oversmooth_cli.graphs.graph import Graph
@@ -35,11 +36,6 @@ _USUAL_NAMES = {
     "width": rf"(h|hid|hidden|emb){_SIZE}|(d|dim|n|num)?(hid|hidden)|width|dim",
 }
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
-
-
-def is_user_model(spec: str) -> bool:
-    """Whether `spec` is FILE.py:NAME or package.module:NAME, and not `gcnii:alpha=0.1`."""
-    return re.fullmatch(r".+:[^\W\d][\w.]*", spec) is not None
 
 
 def build_user_model(
@@ -105,7 +101,7 @@ def parse_model_args(model_args: ModelArgs) -> dict[str, Any]:
 
 def find_constructor(spec: str) -> Callable[..., Any]:
     location, _, name = spec.rpartition(":")
-    if not is_user_model(spec):
+    if not names_user_model(spec):
         raise InputError(
             f"--model {spec!r} does not name a class. Write FILE.py:NAME or package.module:NAME."
         )

@@ -7,6 +7,7 @@ from tests.engine.foreign import zoo
 from tests.engine.foreign.models_graph import GRAPH_MODELS, TYPED_MODELS
 from tests.engine.foreign.models_plain import PLAIN_MODELS
 from tests.engine.foreign.models_pyg import NODE_MODELS
+from tests.engine.foreign.models_research import RESEARCH_MODELS
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
 
@@ -39,6 +40,18 @@ def test_planned_without_arithmetic_as_on_large_graphs(name, monkeypatch):
     monkeypatch.setattr(subject, "LARGE_GRAPH", 0)
     found = zoo.compare(MODELS[name], zoo.one_graph()).check()
     assert found.subject.operator == getattr(MODELS[name](), "operator", None)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "large"),
+    [(20, subject.LARGE_GRAPH), (20, 0), (zoo.WIDTH, subject.LARGE_GRAPH)],
+    ids=["small", "large", "as wide"],
+)
+@pytest.mark.parametrize("name", RESEARCH_MODELS)
+def test_research_model(name, nodes, large, monkeypatch):
+    monkeypatch.setattr(subject, "LARGE_GRAPH", large)
+    data = zoo.one_graph(nodes)
+    zoo.compare(lambda: RESEARCH_MODELS[name](data), data).check()
 
 
 @pytest.mark.parametrize("large", [subject.LARGE_GRAPH, 0], ids=["small", "large"])
