@@ -23,7 +23,9 @@ class GCN(torch.nn.Module):
     def __init__(self, features, classes, depth, cached):
         super().__init__()
         widths = [features] + [WIDTH] * (depth - 1)
-        self.convs = torch.nn.ModuleList(GCNConv(n, WIDTH, cached=cached) for n in widths)
+        self.convs = torch.nn.ModuleList(
+            GCNConv(n, WIDTH, cached=cached, bias=False) for n in widths
+        )
         self.head = torch.nn.Linear(WIDTH, classes)
 
     def forward(self, data, states=None):
@@ -62,7 +64,7 @@ def fit(saved, depth, seed, epochs):
 
     features = (data if is_one_graph else data[0]).num_features
     model = GCN(features, saved["classes"], depth, cached=is_one_graph)
-    optimiser = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4)
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.01)
     best, kept = -1, None
     for _ in range(epochs):
         for batch, rows in batches("train"):

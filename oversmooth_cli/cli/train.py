@@ -18,10 +18,10 @@ def setting(name: str, metavar: str, help: str, panel: str) -> Any:
     """An option that is None unless given, so that a dataset's own set-up can fill it in."""
     default = getattr(TrainSettings, name)
     flag = f"--{name.replace('_', '-')}"
-    if isinstance(default, bool):
+    if not metavar:
         # Long negations would be cut short in the help; `gcn:norm-last=false` does their work.
         flag += f"/--no-{name}" if "_" not in name else ""
-        default = "on" if default else None
+        default = None
     shown = "" if default is None else f" Default: {default}."
     return option(flag, metavar=metavar, help=help + shown, panel=panel)
 
@@ -97,7 +97,10 @@ def train(
     norm_last: Annotated[
         bool | None, setting("norm_last", "", "Normalise after the residual.", NETWORK)
     ] = None,
-    bias: Annotated[bool | None, setting("bias", "", "A bias in each step.", NETWORK)] = None,
+    bias: Annotated[
+        bool | None,
+        setting("bias", "", "A bias in each step; by default as the model is defined.", NETWORK),
+    ] = None,
     dropout: Annotated[float | None, setting("dropout", "P", "Dropout rate.", NETWORK)] = None,
     drop_edge: Annotated[
         float | None, setting("drop_edge", "P", "Share of edges dropped in training.", NETWORK)

@@ -121,6 +121,7 @@ def _as_pairs(model_args: Mapping[str, Any] | Iterable[str] | None) -> tuple[str
 def _settings_of(runs: Sequence[Run], given: Mapping[str, Any], task: Graph) -> Row:
     """The grid, and each setting that all runs share or that an option gave."""
     axes = {key: list(dict.fromkeys(getattr(run, key) for run in runs)) for key in CELL}
+    axes["depth"] = [depth for depth in axes["depth"] if depth] or [None]
     settings = {key: values[0] if len(values) == 1 else values for key, values in axes.items()}
     distinct = [asdict(each) for each in dict.fromkeys(run.settings for run in runs)]
     unused = ["width", *grid.BUILT_IN_ONLY] if all(run.source for run in runs) else []
