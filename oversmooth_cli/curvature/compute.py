@@ -32,7 +32,7 @@ class EdgeValues:
             return "is exact."
         typical = np.median(self.error / self.values)
         return (
-            f"is estimated on a graph of this size, with a standard error of about {typical:.0%} "
+            f"is estimated on a graph of this size, with a standard error of about {typical:.1%} "
             "an edge. Four times the probes halve it, as in `resistance:probes=512`."
         )
 

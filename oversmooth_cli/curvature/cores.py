@@ -7,6 +7,8 @@ from scipy import sparse
 from scipy.linalg import blas, lapack
 from scipy.sparse import csgraph
 
+from oversmooth_cli.curvature.gradients import IterativeCore
+
 # About a second of arithmetic, and 200 MB: one block of 5,000 nodes.
 DENSE_FLOPS = 5000.0**3
 # A mesh or road map has cuts of about √N nodes and factors with little fill. Other graphs do not.
@@ -57,30 +59,6 @@ class FactoredCore:
         return np.asarray(self._factor.solve(rhs))
 
 
-class IterativeCore:
-    """Conjugate gradients on the matrix scaled to a unit diagonal, for many columns at once."""
-
-    def __init__(self, matrix: Any) -> None:
-        self._scale = matrix.diagonal()[:, None] ** -0.5
-        self._matrix = matrix.multiply(self._scale).multiply(self._scale.T).tocsr()
-
-    def solve(self, rhs: np.ndarray, tolerance: float) -> np.ndarray:
-        residual = rhs * self._scale
-        solution, direction = np.zeros_like(residual), residual.copy()
-        size = _dots(residual, residual)
-        goal, tiny = size * tolerance**2, np.finfo(float).tiny
-        while (size > goal).any():
-            image = self._matrix @ direction
-            step = size / np.maximum(_dots(direction, image), tiny)
-            solution += step * direction
-            image *= step
-            residual -= image
-            size, previous = _dots(residual, residual), size
-            direction *= size / np.maximum(previous, tiny)
-            direction += residual
-        return np.asarray(solution * self._scale)
-
-
 Core = DenseCore | FactoredCore | IterativeCore
 
 
@@ -101,7 +79,3 @@ def choose_core(matrix: Any, sizes: np.ndarray) -> Core:
     width = (place[order[1:]] - place[parent[order[1:]]]).max()
     is_mesh = width <= MESH_WIDTH * np.sqrt(len(order))
     return FactoredCore(matrix) if is_mesh else IterativeCore(matrix)
-
-
-def _dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return np.asarray(np.einsum("ij,ij->j", left, right))

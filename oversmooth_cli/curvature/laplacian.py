@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from oversmooth_cli.curvature.circuit import Circuit
-from oversmooth_cli.curvature.cores import DenseCore, IterativeCore
+from oversmooth_cli.curvature.cores import DenseCore
+from oversmooth_cli.curvature.gradients import COLUMNS_AT_ONCE, IterativeCore
 from oversmooth_cli.graphs.adjacency import Adjacency
 from oversmooth_cli.progress import progress
 
-PROBES_AT_ONCE = 8
 MOST_TOTAL_PROBES = 32
 TOTAL_ERROR = 0.01
 
@@ -64,7 +64,7 @@ class Laplacian:
     def between(self, one: int, other: int) -> float:
         current = np.zeros((len(self.degree), 1))
         current[[one, other], 0] = 1, -1
-        return float(current[:, 0] @ self.potentials(current, 1e-7)[:, 0])
+        return float(current[:, 0] @ self.potentials(current, 1e-6)[:, 0])
 
     def edge_resistances(self, probes: int, seed: int) -> tuple[np.ndarray, np.ndarray | None]:
         """Each edge's resistance, and its standard error if `probes` had to estimate it."""
@@ -93,26 +93,38 @@ class Laplacian:
 
     def _probe_totals(self, random: np.random.Generator) -> Iterator[np.ndarray]:
         """Hutchinson's estimates of n · tr L⁺, [components, probes]."""
-        for _ in range(MOST_TOTAL_PROBES // PROBES_AT_ONCE):
+        for _ in range(MOST_TOTAL_PROBES // COLUMNS_AT_ONCE):
             probes = self.centred(_signs(len(self.degree), random))
             energy = probes * self.potentials(probes, 1e-4)
             yield self.sizes[:, None] * (self._membership @ energy)
 
     def _estimate_edges(self, probes: int, random: np.random.Generator) -> tuple[np.ndarray, ...]:
-        """Spielman & Srivastava: under random ±1 currents, a mean squared drop is a resistance."""
-        count, rounds = self.edges.shape[1], -(-probes // PROBES_AT_ONCE)
+        """Under random ±1 currents a mean squared drop is a resistance (Spielman & Srivastava).
+
+        R(u, v) is 1/d_u + 1/d_v − 2/(d_u d_v) plus the resistance between the two sets of
+        neighbours. Estimating only that rest cuts the error several times.
+        """
+        count, rounds = self.edges.shape[1], -(-probes // COLUMNS_AT_ONCE)
         layout = np.tile([1.0, -1.0], count), self.edges.T.ravel(), 2 * np.arange(count + 1)
         incidence = sparse.csr_array(layout, shape=(count, len(self.degree)))
-        first, second = np.zeros(count), np.zeros(count)
+        first, second = np.zeros((2, count))
         with progress("Estimating resistance", rounds) as advance:
-            for _ in range(rounds):
+            for batch in range(rounds):
                 currents = incidence.T @ _signs(count, random)
-                squares = (incidence @ self.potentials(currents, 1e-5)) ** 2
+                potentials = self.potentials(currents, 1e-4 if batch else 1e-7)
+                if batch == 0:
+                    # Only a bridge carries its own current whole, whatever the others are.
+                    is_bridge = (abs(abs(incidence @ potentials) - 1) < 1e-4).all(axis=1)
+                # The mean potential of each node's neighbours.
+                around = potentials - currents / np.maximum(self.degree, 1)[:, None]
+                squares = (incidence @ around) ** 2
                 first += np.einsum("ij->i", squares)
                 second += np.einsum("ij,ij->i", squares, squares)
                 advance()
-        used = rounds * PROBES_AT_ONCE
-        return first / used, np.sqrt(np.maximum(second - first**2 / used, 0) / (used - 1) / used)
+        used, (one, other) = rounds * COLUMNS_AT_ONCE, self.degree[self.edges]
+        mean = (one + other - 2) / (one * other) + first / used
+        error = np.sqrt(np.maximum(second - first**2 / used, 0) / (used - 1) / used)
+        return np.where(is_bridge, 1, mean), np.where(is_bridge, 0, error)
 
     @cached_property
     def _membership(self) -> sparse.csr_array:
@@ -131,7 +143,7 @@ class Laplacian:
 
 
 def _signs(count: int, random: np.random.Generator) -> np.ndarray:
-    return 2.0 * random.integers(2, size=(count, PROBES_AT_ONCE), dtype=np.int8) - 1
+    return 2.0 * random.integers(2, size=(count, COLUMNS_AT_ONCE), dtype=np.int8) - 1
 
 
 _known: WeakKeyDictionary[Adjacency, Laplacian] = WeakKeyDictionary()

@@ -25,7 +25,7 @@ from oversmooth_cli.curvature.rows import (
     spread_bits,
 )
 from oversmooth_cli.graphs.adjacency import Adjacency
-from oversmooth_cli.graphs.edge_sets import contains, difference, edge_keys
+from oversmooth_cli.graphs.edge_sets import contains, edge_keys
 
 HUB_DEGREE = 256
 MOST_HUBS = 63
@@ -98,31 +98,6 @@ class Transport:
     @cached_property
     def _edge_keys(self) -> np.ndarray:
         return edge_keys(self.adjacency.edges)
-
-
-def updated_curvature(after: Transport, before: Adjacency, values: np.ndarray) -> np.ndarray:
-    """The curvature of `after`'s edges, given `values` for those of a graph that differs a little.
-
-    An edit (p, q) can reach an edge only if p is within one hop of one end and q within two of
-    the other. Each edit has a bit that spreads from p and one that spreads from q; edits that
-    share bits cost some needless work and no accuracy.
-    """
-    edges = after.adjacency.edges
-    added, removed = difference(edges, before.edges), difference(before.edges, edges)
-    edits = np.hstack([added, removed])
-    either = Adjacency.from_arcs(np.hstack([edges, removed]), before.num_nodes)
-    bits = np.zeros(before.num_nodes, np.int64)
-    for side, ends in enumerate(edits):
-        np.bitwise_or.at(bits, ends, 1 << (np.arange(len(ends)) % 31 + 31 * side))
-    within_one = spread_bits(either, bits)
-    within_two = spread_bits(either, within_one)
-    from_other_end = within_two >> 31 | within_two << 31
-    u, v = edges
-    stale = (within_one[u] & from_other_end[v] | within_one[v] & from_other_end[u]) != 0
-
-    values = values.take(np.searchsorted(edge_keys(before.edges), edge_keys(edges)), mode="clip")
-    values[stale] = after.curvature(edges[:, stale])
-    return values
 
 
 def _pair_in_order(supply: np.ndarray, demand: np.ndarray) -> tuple[np.ndarray, ...]:

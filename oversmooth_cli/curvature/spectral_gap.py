@@ -9,6 +9,8 @@ from oversmooth_cli.curvature.laplacian import Estimate, laplacian_of
 from oversmooth_cli.graphs.adjacency import Adjacency
 
 MOST_STEPS = 600
+# A lone eigenvalue, faint in the start vector, needs some steps to show in a rough residual.
+FEWEST_ROUGH_STEPS = 8
 # Relative bounds on the residual. The eigenvalue's own error is nearer to their square.
 EXACT, ROUGH = 1e-10, 1e-3
 
@@ -57,7 +59,7 @@ def _top_eigenvalue(
         )
         norms.append(float(np.linalg.norm(image)))
         error = norms[-1] * abs(vectors[-1, 0])
-        if error <= tolerance * abs(values[0]):
+        if error <= (tolerance if step >= FEWEST_ROUGH_STEPS else EXACT) * abs(values[0]):
             break
         previous, vector = vector, image / norms[-1]
     return float(values[0]), float(error)

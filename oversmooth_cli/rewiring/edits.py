@@ -56,7 +56,9 @@ def with_edits(graph: Graph, added: np.ndarray, removed: np.ndarray | None = Non
     weight, attr, count = graph.edge_weight, graph.edge_attr, new_arcs.shape[1]
     if weight is not None:
         typical = np.median(weight) if len(weight) else 1.0
-        weight = np.concatenate([weight[kept], np.full(count, typical, weight.dtype)])
+        weight = np.concatenate(
+            [weight[kept], np.full((count, *weight.shape[1:]), typical, weight.dtype)]
+        )
     if attr is not None:
         attr = np.concatenate([attr[kept], np.zeros((count, *attr.shape[1:]), attr.dtype)])
     edge_index = np.hstack([graph.edge_index[:, kept], new_arcs])

@@ -34,8 +34,8 @@ class Rewire(BaseTransform):
             raise InputError("Rewire takes a Data with an edge_index. See data.to_homogeneous().")
         graph = _structure_of(data)
         rewired = self._rewire(graph, self.seed)
-        node_keys, edge_keys_ = data.node_attrs(), data.edge_attrs()
-        for key in set(edge_keys_) - {"edge_index"}:
+        node_keys = [key for key in data.node_attrs() if _is_own(data, key)]
+        for key in [key for key in data.edge_attrs() if _is_own(data, key)]:
             # Arcs that a method replaced have no origin, and the attribute goes with them.
             origin = None if rewired.edge_attr is None else rewired.edge_attr[:, 0] - 1
             data[key] = None if origin is None else _gathered(data, key, origin, 0)
@@ -46,6 +46,11 @@ class Rewire(BaseTransform):
             data.num_nodes = rewired.num_nodes
         _set_structure(data, graph, rewired)
         return data
+
+
+def _is_own(data: Data, key: str) -> bool:
+    """PyG goes by length alone, but `edge_label` and its like belong to an index of their own."""
+    return "index" not in key and f"{key}_index" not in data
 
 
 def _structure_of(data: Data) -> Graph:
@@ -91,7 +96,9 @@ def _set_structure(data: Data, graph: Graph, rewired: Graph) -> None:
     device = data.edge_index.device
     for key, array in arrays.items():
         if array is not None:
-            data[key] = torch.tensor(array, device=device)
+            value = torch.tensor(array, device=device)
+            is_marked = key in ("edge_added", "is_virtual") and key in data
+            data[key] = value | data[key] if is_marked else value
     if rewired.fully_adjacent_last:
         data.fully_adjacent_last = True
         data.fully_adjacent_by_component = rewired.fully_adjacent_by_component

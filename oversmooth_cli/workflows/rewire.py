@@ -52,18 +52,20 @@ def rewire(
     if given.task == "node" and given.labels is not None:
         mixing = label_mixing(before.adjacency, before.ranking.ease, given.labels, seed)
 
-    settings = {"graph": given.name, "curvature": specs, "top": count, "method": method}
-    settings |= {"top": "all"} if count is None else {}
+    settings = {"graph": given.name, "curvature": specs, "top": count or "all", "method": method}
     files = {"features": features, "labels": labels, "out": out}
     settings |= {key: str(path) for key, path in files.items() if isinstance(path, str | Path)}
+    settings["seed"] = seed
     report = Report(
         command="rewire",
-        settings=settings | {"seed": seed},
+        settings=settings,
         summary=rewire_tables.summary(before, change, mixing),
         tables=rewire_tables.tables(before, change, count),
         notes=[*result.notes, *rewire_words.notes(before, change)],
-        conclusion=rewire_words.conclusion(before, change, mixing, settings),
+        conclusion=rewire_words.conclusion(before, change, mixing, method),
     )
+    if isinstance(graph, str | Path):
+        report.conclusion += rewire_words.next_command(before, change, settings)
     if out is not None:
         report.notes += write_graph(result, out, change.added if change else None)
     if figures:

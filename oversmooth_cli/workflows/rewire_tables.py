@@ -19,9 +19,9 @@ def summary(before: Survey, change: Change | None, mixing: LabelMixing | None) -
     graph = before.graph
     row: Row = {"graphs": graph.num_graphs} if graph.num_graphs > 1 else {}
     stages = {"": _figures(before)} | ({"_after": _figures(change.after)} if change else {})
-    for name in stages[""]:
+    for name in dict.fromkeys(name for figures in stages.values() for name in figures):
         for suffix, figures in stages.items():
-            value = figures.get(name)
+            value = figures.get(name, figures["diameter"] if name == "diameter_at_most" else None)
             value, error = value if isinstance(value, Estimate) else (value, 0)
             row |= {name + suffix: value} | ({f"{name}{suffix}_std": error} if error else {})
     if change:
@@ -37,7 +37,8 @@ def summary(before: Survey, change: Change | None, mixing: LabelMixing | None) -
 
 def _figures(survey: Survey) -> dict[str, Any]:
     figures = vars(survey.connectivity) | {"spectral_gap": survey.connectivity.spectral_gap.value}
-    del figures["diameter_at_most"]
+    if figures["diameter_at_most"] == figures["diameter"]:
+        del figures["diameter_at_most"]
     if survey.values and survey.adjacency.num_edges:
         figures["tightest"] = float(survey.ranking.values[survey.tightest(1)[0]])
     return figures

@@ -56,23 +56,27 @@ def _accuracy(survey: Survey, prefix: str) -> Iterator[str]:
 
 
 def conclusion(
-    before: Survey, change: Change | None, mixing: LabelMixing | None, settings: Row
+    before: Survey, change: Change | None, mixing: LabelMixing | None, method: str | None
 ) -> str:
+    sentences = [_tightest(before), mixing.sentence if mixing else ""]
+    if change and method:
+        sentences[:1] = [_edits(change, method), _effect(before, change)]
+        sentences.append(_added_mixing(before, change))
+    return " ".join(filter(None, sentences))
+
+
+def next_command(before: Survey, change: Change | None, settings: Row) -> str:
     source = " ".join(
-        f"--{key} {shlex.quote(settings[key])}"
-        for key in ("graph", "features", "labels")
-        if key in settings
+        f"--{key} {shlex.quote(str(settings[key]))}"
+        for key in ("graph", "features", "labels", "seed")
+        if settings.get(key)
     )
     if change is None:
-        sentences = [_tightest(before), mixing.sentence if mixing else ""]
-        sentences.append(f"To see what rewiring would change: `osm rewire {source} --method fosr`")
-    else:
-        sentences = [_edits(change, settings["method"]), _effect(before, change)]
-        sentences += [mixing.sentence if mixing else "", _added_mixing(before, change)]
-        if before.graph.labels is not None and change.after is not before:
-            both = f"--rewire none --rewire {shlex.quote(settings['method'])}"
-            sentences.append(f"To see whether a model gains: `osm train {source} {both}`")
-    return " ".join(filter(None, sentences))
+        return f" To see what rewiring would change: `osm rewire {source} --method fosr`"
+    if before.graph.labels is None or change.after is before:
+        return ""
+    both = f"--rewire none --rewire {shlex.quote(settings['method'])}"
+    return f" To see whether a model gains: `osm train {source} {both}`"
 
 
 def _tightest(survey: Survey) -> str:

@@ -67,6 +67,8 @@ def test_estimates_lie_within_their_stated_errors(too_large_to_invert):
     misses = abs(values - resistance[*adjacency.edges]) / (error + 1e-4)
     assert 0.6 < np.mean(misses < 1) < 0.8
     assert misses.max() < 5
+    assert np.median(error / values) < 0.03
+    assert np.count_nonzero((values == 1) & (error == 0)) == len(list(nx.bridges(network)))
     totals = np.array([laplacian.totals(seed) for seed in range(30)])
     misses = (totals[:, :, 0] - exact) / totals[:, :, 1]
     assert (abs(misses.mean(axis=0)) < 0.7).all()

@@ -9,7 +9,8 @@ from oversmooth_cli.curvature import ollivier, rows
 from oversmooth_cli.curvature.compute import edge_values
 from oversmooth_cli.curvature.forman import balanced_forman
 from oversmooth_cli.curvature.live_forman import LiveForman
-from oversmooth_cli.curvature.ollivier import Transport, updated_curvature
+from oversmooth_cli.curvature.ollivier import Transport
+from oversmooth_cli.curvature.ollivier_update import updated_curvature
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.adjacency import Adjacency
 from tests.curvature import direct
@@ -108,10 +109,10 @@ def test_local_forman_updates_equal_a_full_recomputation(seed):
         assert np.array_equal(values[order], balanced_forman(full))
 
 
-@pytest.mark.parametrize("edits", [1, 3, 50])
-def test_local_ollivier_updates_equal_a_full_recomputation(edits):
+@pytest.mark.parametrize(("edits", "size"), [(1, 260), (3, 260), (50, 260), (20, 800)])
+def test_local_ollivier_updates_equal_a_full_recomputation(edits, size):
     random = np.random.default_rng(edits)
-    adjacency = adjacency_of(nx.gnm_random_graph(150, 260, edits))
+    adjacency = adjacency_of(nx.gnm_random_graph(150, size, edits))
     values = Transport(adjacency, 0.0).curvature(adjacency.edges)
     for _ in range(20):
         kept = random.permutation(adjacency.edges, axis=1)[:, edits:]

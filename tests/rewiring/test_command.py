@@ -75,6 +75,8 @@ def test_estimates_say_so(monkeypatch):
     assert "30 or more" in report.notes[0]
     assert "standard error" in report.notes[1]
     assert "beyond its error" in report.conclusion
+    assert report.summary["diameter_at_most"] > 30
+    assert "±" in report.render()
     with pytest.warns(UserWarning, match="standard error"):
         edge_curvature(nx.cycle_graph(60), "resistance")
 

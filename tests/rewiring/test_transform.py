@@ -57,3 +57,12 @@ def test_edge_curvature_takes_tensors_and_data():
     data = data_of(nx.cycle_graph(4))
     for given in (data, data.edge_index):
         assert np.array_equal(edge_curvature(given), np.ones(8))
+
+
+def test_transforms_compose_and_leave_link_labels_alone():
+    data = data_of(nx.barbell_graph(4, 1))
+    data.edge_label_index, data.edge_label = data.edge_index.flip(1), torch.ones(data.num_edges)
+    result = Rewire("virtual-node")(Rewire("gtr:edges=2")(data))
+    assert result.edge_added.sum() == 2 * (2 + 9)
+    assert torch.equal(result.edge_label_index, data.edge_label_index)
+    assert torch.equal(result.edge_label, data.edge_label)

@@ -32,7 +32,8 @@ def write(graph: Graph, is_added: Marker, stream: BinaryIO, suffix: str) -> list
         "v": text.take(pa.array(np.pad(arcs[1], padding), mask=is_lone)),
     }
     if weights is not None:
-        columns["weight"] = np.pad(weights, (0, len(is_lone) - len(weights)), constant_values=1)
+        filled = np.pad(weights, (0, len(is_lone) - len(weights)), constant_values=1)
+        columns["weight"] = pa.array(filled, mask=is_lone)
     columns["added"] = np.pad(is_added(arcs), padding).astype(np.int8)
     if is_directed:
         columns["directed"] = np.ones(len(is_lone), bool)

@@ -6,7 +6,8 @@ its transport plan, and removes the `remove` edges of highest curvature.
 
 import numpy as np
 
-from oversmooth_cli.curvature.ollivier import Transport, updated_curvature
+from oversmooth_cli.curvature.ollivier import Transport
+from oversmooth_cli.curvature.ollivier_update import updated_curvature
 from oversmooth_cli.graphs.adjacency import Adjacency
 from oversmooth_cli.graphs.edge_sets import difference
 from oversmooth_cli.graphs.graph import Graph
