@@ -136,7 +136,7 @@ def _entry(model: nn.Module) -> Callable[..., Any]:
             f"{type(model).__name__} has no forward or encode method. "
             "Give it one, or pass the submodule that holds the network."
         )
-    return encode  # type: ignore[no-any-return]
+    return encode
 
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
@@ -195,8 +195,8 @@ def _bind(model: nn.Module, source: Any, form: AdjacencyForm) -> Call:
             if role == "adj" and isinstance(value, Tensor) and value is offered.get("edge_index"):
                 with warnings.catch_warnings(action="ignore"):  # "CSR support is in beta"
                     value, builds_adjacency = convert(adjacency_matrix(offered, form)), True
-        elif value is None and (value := stand_in(role, offered)) is not None:
-            value = convert(value)
+        elif value is None:
+            value = map_tensors(stand_in(role, offered), convert)
         if value is None and role not in ("edge_attr", "x"):
             raise InputError(
                 f"{type(model).__name__} takes `{parameter.name}`, which the graph does not have. "

@@ -102,8 +102,7 @@ def _role(inside: list[Value], joining: tuple[Value, ...]) -> Kind:
         return Kind.GATHER if learned[0].rows is Rows.POOLED else Kind.LINEAR
     uses_statistics = any(
         value.rows is Rows.POOLED
-        or (value.kind in (Kind.NORM, Kind.OTHER)
-        and value is not end)
+        or (value.kind in (Kind.NORM, Kind.OTHER) and value is not end)
         or any(factor.rows is not Rows.WEIGHTS for factor in value.coefficients)
         for value in inside
     )

@@ -30,7 +30,8 @@ def fingerprint(tensor: Tensor) -> Hashable:
         return fingerprint(tensor._indices()[1]), fingerprint(tensor._values())
     if tensor.layout is not torch.strided:
         return tensor.layout, fingerprint(tensor.values())
-    if tensor.dim() > 1:  # a dense adjacency is mostly zeros, which a sample would not tell apart
+    if tensor.dim() > 1 and tensor.is_floating_point():
+        # A dense adjacency is mostly zeros, which a sample would not tell apart.
         return tensor.shape, fingerprint(tensor.sum(-1).flatten())
     entries = tensor.reshape(-1)
     return len(entries), tuple(entries[:: len(entries) // SAMPLED_ENTRIES + 1].tolist())

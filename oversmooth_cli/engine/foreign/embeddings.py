@@ -77,4 +77,4 @@ def _checked(name: str, matrix: Any, graph: Graph, what: str) -> Tensor:
         return matrix.detach()
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"{name} in {what} holds {matrix.dtype} values. Save real numbers.")
-    return torch.from_numpy(np.require(matrix, matrix.dtype.newbyteorder("="), "CW"))
+    return torch.from_numpy(np.require(matrix, matrix.dtype.newbyteorder("="), ["C", "W"]))

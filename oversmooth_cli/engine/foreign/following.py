@@ -69,7 +69,7 @@ class PathChangedError(InputError):
 
 
 class Replay(Follower[bool]):
-    """Hands over the values whose numbers are `wanted`, and checks the pass against an earlier one."""
+    """Hands over the values whose numbers are `wanted`, and checks the pass against another."""
 
     def __init__(
         self,

@@ -9,10 +9,6 @@ from oversmooth_cli.engine.foreign import operations as ops
 from oversmooth_cli.engine.foreign.arguments import map_tensors
 from oversmooth_cli.engine.foreign.operations import Operation
 
-_SHAPE_QUERIES = frozenset(
-    ["size", "dim", "shape", "ndim", "ndimension", "numel", "len", "dtype", "device", "layout", "stride", "requires_grad", "is_floating_point", "is_complex", "is_contiguous", "is_sparse", "is_cuda", "is_meta", "is_nested", "is_cpu"]
-)
-
 
 class NeedsValuesError(BaseException):
     """The model looks at its numbers, so only a real pass shows its path."""
@@ -20,7 +16,7 @@ class NeedsValuesError(BaseException):
 
 def run_hollow(operation: Operation, operands: list[Tensor]) -> Any:
     """The operation's result in memory that is never written, and so costs nothing."""
-    if operation.name in _SHAPE_QUERIES or _is_free(operation, operands):
+    if _is_free(operation, operands):
         return operation.run()
     if operation.is_in_place and operation.args[0].is_floating_point():
         return None if operation.name == "setitem" else operation.args[0]

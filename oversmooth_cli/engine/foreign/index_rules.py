@@ -73,7 +73,8 @@ def _receive(
         return
     if reduction and line is not None:
         value.constant, value.reduction = event.constants.of(line), reduction.replace("add", "sum")
-    if target.shape[axis] not in event.nodes or (source and axis not in source.node_axes + (axis,)):
+    is_along_channels = source is not None and source.node_axes and axis not in source.node_axes
+    if target.shape[axis] not in event.nodes or is_along_channels:
         if held and held.node_axes:
             event.on_nodes(*held.node_axes)
         elif source and source.node_axes and axis not in source.node_axes:

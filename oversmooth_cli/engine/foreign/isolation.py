@@ -3,8 +3,10 @@
 import copy
 import random
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,8 +14,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from oversmooth_cli.engine.foreign.constants import fingerprint
+
 # PyG's layers keep what `cached=True` computed under such names, whichever graph it came from.
 _CACHE_PREFIX = "_cached"
+_GRAPH_CACHE = "_cached_edge_index"
 _CONTAINERS = (dict, list, set, tuple)
 
 
@@ -37,6 +42,7 @@ def isolated(model: nn.Module, seed: int = 0) -> Iterator[None]:
                     for name, value in attributes.items()
                     if isinstance(value, (Tensor, *_CONTAINERS))
                 )
+            _share_graph_caches(owners, saved)
             model.eval()
             yield
         finally:
@@ -77,6 +83,22 @@ def _owners(model: nn.Module) -> list[Any]:
     return list(owners.values())
 
 
+def _share_graph_caches(owners: list[Any], saved: list[dict[str, Any]]) -> None:
+    """Layers that had cached the same normalised graph need only one of them to make it again."""
+    groups: dict[Any, list[nn.Module]] = defaultdict(list)
+    for owner, attributes in zip(owners, saved, strict=True):
+        if isinstance(cache := attributes.get(_GRAPH_CACHE), tuple):
+            key = tuple(fingerprint(part) for part in cache if isinstance(part, Tensor))
+            groups[type(owner), key].append(owner)
+
+    def share(layers: list[nn.Module], filled: nn.Module, *_: Any) -> None:
+        for layer in layers:
+            vars(layer)[_GRAPH_CACHE] = vars(filled)[_GRAPH_CACHE]
+
+    for layers in groups.values():
+        layers[0].register_forward_hook(partial(share, layers))
+
+
 def _is_cache(name: str, value: Any) -> bool:
     return name.startswith(_CACHE_PREFIX) and isinstance(value, Tensor | tuple)
 
@@ -85,6 +107,7 @@ def _copy(value: Any, copies: dict[int, Any]) -> Any:
     """`copies` keeps tied weights tied."""
     if id(value) in copies:
         return copies[id(value)]
+    copied: Any
     if isinstance(value, Tensor):
         copies[id(value)] = _copy_tensor(value)
     elif type(value) is tuple:

@@ -17,6 +17,10 @@ FRESH = _names(
     "new new_zeros new_ones new_empty new_full new_tensor zeros_like ones_like empty_like "
     "full_like rand_like randn_like randint_like _base grad crow_indices col_indices indices"
 )
+SHAPE_QUERIES = _names(
+    "size dim shape ndim ndimension numel len dtype device layout stride requires_grad "
+    "is_floating_point is_complex is_contiguous is_sparse is_cuda is_meta is_nested is_cpu"
+)
 FIRST_ARGUMENT_ONLY = _names("expand_as view_as reshape_as type_as to")
 TRANSPOSES = _names("t T mT transpose permute swapaxes swapdims movedim moveaxis")
 VIEWS = (
@@ -89,7 +93,7 @@ class Operation:
 
     def operands(self) -> list[Tensor]:
         """The tensors that the result depends on."""
-        if self.name in FRESH:
+        if self.name in FRESH or self.name in SHAPE_QUERIES:
             return []
         if self.name in FIRST_ARGUMENT_ONLY:
             return flat_tensors(self.args[:1])

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from oversmooth_cli.engine.foreign.flow import Flow, Kind, Rows, Use, Value, reachable
+from oversmooth_cli.engine.foreign.operations import GATHERS
 from oversmooth_cli.engine.foreign.propagation import Operators
 from oversmooth_cli.engine.foreign.steps import Step, StepFinder, aggregations
 from oversmooth_cli.graphs.graph import Graph
@@ -161,7 +162,7 @@ def _notes(flow: Flow, found: Mapping[str | None, list[Step]], is_typed: bool) -
         )
     if is_typed and None in found:
         yield "Some steps were left out: two node types of one size could not be told apart."
-    if not is_typed and any(map(_follows_coarse_step, flow.values)):
+    if not is_typed and any(map(_is_coarse_step, flow.values)):
         yield "Steps on a coarsened graph, after pooling dropped or merged nodes, are not measured."
     if flow.drops_out:
         yield (
@@ -170,11 +171,12 @@ def _notes(flow: Flow, found: Mapping[str | None, list[Step]], is_typed: bool) -
         )
 
 
-def _follows_coarse_step(value: Value) -> bool:
-    def is_coarse(each: Value) -> bool:
-        return each.kind is Kind.SCATTER and each.rows is Rows.EDGES and each.use is Use.LIVE
-
-    if not is_coarse(value):
+def _is_coarse_step(value: Value) -> bool:
+    """A scatter among a subset of the nodes, of messages that were gathered from that subset."""
+    if not (value.kind is Kind.SCATTER and value.rows is Rows.EDGES and value.use is Use.LIVE):
         return False
     behind = reachable(value, lambda each: each.carried, lambda each: each.rows is Rows.EDGES)
-    return any(map(is_coarse, behind[:-1]))
+    return any(
+        each.name in GATHERS and each.kind is not Kind.GATHER and each.size > each.carried[0].size
+        for each in behind
+    )

@@ -99,7 +99,7 @@ class StepFinder:
         )
 
     def _own_links(self, chain: Chain, follows_branch: bool) -> int:
-        """How many links are surely the step's: in its module, or joining its other aggregations."""
+        """How many links are surely the step's: in its module, or joining its aggregations."""
         owner = self._calls.owner(chain.start, self._learned)
 
         def is_own(link: Link) -> bool:
@@ -109,7 +109,8 @@ class StepFinder:
         return max((at + 1 for at, link in enumerate(chain.links) if is_own(link)), default=0)
 
     def _before_next_owner(self, chain: Chain) -> int:
-        owner = chain.successor and self._calls.owner(chain.successor, self._learned)
+        successor = chain.successor
+        owner = None if successor is None else self._calls.owner(successor, self._learned)
         return len(list(takewhile(lambda link: not is_inside(link.end, owner), chain.links)))
 
     def _find_lead_in(self) -> list[Kind]:
@@ -135,18 +136,20 @@ class StepFinder:
         return floor + len(kept) + self._finishing(rest)
 
     def _without_preparation(self, links: list[Link]) -> int:
+        """Drop from the end what was also done to the input, and a weight after the activation."""
         lead_in, count = list(self._lead_in), len(links)
         while count:
             first = self._start_of_unit(links, count - 1)
             roles = _roles(links[first:count])
-            activated = [link for link in links[:first] if link.role is Kind.ACTIVATION]
-            if not roles:
-                pass
-            elif Kind.ACTIVATION in roles and not (activated and roles[-1] is Kind.LINEAR):
-                break
-            elif roles[-1] in _PREPARING and _alike(lead_in[-len(roles) :], roles):
+            activated = [link.end for link in links[:first] if link.role is Kind.ACTIVATION]
+            is_own_network = Kind.ACTIVATION in roles and not activated
+            is_repeated = (
+                roles and roles[-1] in _PREPARING and _alike(lead_in[-len(roles) :], roles)
+            )
+            is_late_weight = roles == [Kind.LINEAR] and activated
+            if is_repeated and not is_own_network:
                 del lead_in[-len(roles) :]
-            elif roles != [Kind.LINEAR] or not activated or on_one_line(activated[-1].end, links[count - 1].end):
+            elif roles and (not is_late_weight or on_one_line(activated[-1], links[first].end)):
                 break
             count = first
         return count

@@ -220,14 +220,14 @@ class ForeignSubject:
 def _hand_over(
     reading: Reading, weights: Mapping[int, Tensor], observe: Observer, state: Tensor
 ) -> None:
-    weight, *biases = [weights[number] for number in reading.weights] or [None]
-    is_plain = weight is not None and not any(bias.any() for bias in biases if bias is not None)
+    learned = [weights[number] for number in reading.weights]
+    is_plain = learned and not any(bias.any() for bias in learned[1:])
     observe(
         LayerState(
             reading.layer,
             reading.source,
             _as_rows(state, reading.node_axis),
-            partial(largest_singular_value, weight) if is_plain else None,
+            partial(largest_singular_value, learned[0]) if is_plain else None,
             reading.is_output,
             reading.node_type,
         )

@@ -72,7 +72,7 @@ def _is_plain(value: Any) -> bool:
 def _best_part(
     tensors: Mapping[str, Tensor], wanted: Mapping[str, str], path: Path
 ) -> tuple[str, dict[str, Tensor]]:
-    """The prefix under which most of the model's keys are, and those tensors by the model's names."""
+    """The prefix that most of the model's keys are under, and its tensors by their names."""
     prefixes = dict.fromkeys(
         ".".join([*parts[:count], ""])
         for parts in (key.split(".") for key in tensors)
@@ -101,7 +101,7 @@ def _under(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
 
 
 def _renamed(stored: dict[str, Tensor], wanted: Mapping[str, str]) -> dict[str, Tensor]:
-    """Only a key that the model lacks is renamed: PyG's BatchNorm has a real `module.` in its own."""
+    """Only a key that the model lacks is renamed: PyG's BatchNorm has a real `module.`."""
     by_bare_name = {_bare(key): key for key in wanted if key not in stored}
     renamed = {
         key if key in wanted else by_bare_name.get(_bare(key), key): tensor
