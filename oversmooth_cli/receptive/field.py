@@ -7,6 +7,7 @@ import numpy as np
 
 from oversmooth_cli.curvature.compute import edge_values
 from oversmooth_cli.curvature.label_mixing import LabelMixing, label_mixing
+from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.graph import UNLABELLED, Graph, Split
 from oversmooth_cli.receptive.estimate import Estimate
 from oversmooth_cli.receptive.localisation import Localisation, Sensitivity, localise
@@ -18,6 +19,7 @@ from oversmooth_cli.receptive.task import Task
 # Influence is taken for as many nodes as visit this many ball members over all steps.
 INFLUENCE_BUDGET = 2e6
 FEWEST_INFLUENCED, MOST_INFLUENCED = 32, 500
+MOST_INFLUENCE_VALUES = 3e8
 MOST_CURVED_EDGES = 2_000_000
 
 
@@ -40,7 +42,14 @@ class Field:
         ball = self.structure.columns["size"].value[min(steps, self.hops)]
         affordable = INFLUENCE_BUDGET / (ball * max(steps, 1))
         count = count or int(np.clip(affordable, FEWEST_INFLUENCED, MOST_INFLUENCED))
-        return sample_of(centres_of(self.graph), count, self.seed)
+        centres = sample_of(centres_of(self.graph), count, self.seed)
+        if len(centres) > FEWEST_INFLUENCED and len(centres) * ball > MOST_INFLUENCE_VALUES:
+            most = max(int(MOST_INFLUENCE_VALUES / ball), FEWEST_INFLUENCED)
+            raise InputError(
+                f"The influence on {len(centres):,} nodes that each hear from {ball:,.0f} would "
+                f"not fit in memory. Give --samples {most} or fewer."
+            )
+        return centres
 
     @property
     def is_undirected(self) -> bool:

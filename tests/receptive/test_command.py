@@ -115,6 +115,8 @@ def test_graph_labels_take_influence_on_the_last_state(tmp_path):
     trees = load_graph("neighbors-match:radius=2")
     rooted = examined(tmp_path, {"graph": "neighbors-match:radius=2"}, depth=1, epochs=2)
     assert codes(rooted) == ["under-reaching"]
+    inner = receptive_field(checkpoint=tmp_path / "model.pt", node=1)
+    assert {row["node"] for row in inner.tables["nodes"].rows if row["influence"]} == {1, 3, 4}
     pooled = replace(trees, is_root=None)
     train(pooled, depth=2, epochs=2, out=tmp_path / "pooled.pt")
     report = receptive_field(pooled, checkpoint=tmp_path / "pooled.pt")

@@ -145,3 +145,14 @@ def test_credits_average_to_the_usual_scores():
     auc, balanced = roc_auc_score(labels, leaning), balanced_accuracy_score(labels, guesses)
     assert credits("roc_auc", leaning, labels).mean() == pytest.approx(auc)
     assert credits("balanced_accuracy", guesses, labels).mean() == pytest.approx(balanced)
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e25, 0), (1e-25, 0), (1, 1e3)])
+def test_the_units_of_the_features_do_not_matter(planted, scale, shift):
+    graph, means = planted
+    labels, changed = classes_of(means[2, :, 0]), graph.features * np.float32(scale) + shift
+    scores = [
+        task_of(replace(graph, features=features), labels, hops=2).probing.joint.value
+        for features in (graph.features, changed)
+    ]
+    np.testing.assert_allclose(*scores, atol=0.01)

@@ -82,8 +82,17 @@ def _multiply(link: Link) -> Pull | None:
     return _times(link, as_array(link.saved("self" if link.position else "other")))
 
 
+@_rule("Relu")
+def _relu(link: Link) -> Pull | None:
+    """The commonest step reads the saved result, and so needs no memory of its own."""
+    result = as_array(link.saved("result"))
+    return _on_values(
+        link, lambda values, rows: values * (result[rows] > 0)[:, None].astype(link.dtype)
+    )
+
+
 @_rule(
-    "Relu LeakyRelu Threshold Elu Celu Gelu Silu Mish Softplus Hardtanh PreluKernel Tanh Sigmoid "
+    "LeakyRelu Threshold Elu Celu Gelu Silu Mish Softplus Hardtanh PreluKernel Tanh Sigmoid "
     "Exp Log Sqrt Rsqrt Reciprocal Pow Abs Neg Div Rsub Lerp Addcmul Clamp ClampMin Maximum Where "
     "MaskedFill NativeBatchNorm"
 )

@@ -51,7 +51,8 @@ class TracedRun:
     def sensitivity(self, centres: np.ndarray) -> Sensitivity:
         graph, rows, notes = self.subject.graph, self.real[centres], []
         target = self.output
-        if graph.is_root is not None and len(target) == graph.num_graphs:
+        are_roots = graph.is_root is not None and graph.is_root[rows].all()
+        if are_roots and len(target) == graph.num_graphs:
             rows = np.searchsorted(graph.graph_starts, rows, side="right") - 1
         elif len(target) != graph.num_nodes:
             target = self._state
