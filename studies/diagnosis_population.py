@@ -13,8 +13,8 @@ from oversmooth_cli.engine.examine import examine
 from oversmooth_cli.engine.settings import TrainSettings
 from oversmooth_cli.engine.training import train
 from oversmooth_cli.files import atomic_write
+from oversmooth_cli.graphs.graph import Graph, Split
 from oversmooth_cli.graphs.load import load_graph
-from oversmooth_cli.graphs.splits import choose_splits
 from oversmooth_cli.metrics.scores import chance_error, chance_score
 
 # Fixed before any model was trained. Each side has a citation graph, a heterophilous graph, a
@@ -77,12 +77,22 @@ def plan(dataset: str) -> Iterator[tuple[str, int]]:
     return product(ARCHITECTURES, DEPTHS)
 
 
+def split_of(graph: Graph) -> Split:
+    """Random 60/20/20. This shuffle placed minesweeper's mines, so that keeps its own split."""
+    if graph.name == "minesweeper":
+        return graph.splits[0]
+    items = np.random.default_rng(0).permutation(len(graph.labels))
+    fifth = round(len(items) / 5)
+    test, validation, training = map(np.sort, np.split(items, [fifth, 2 * fifth]))
+    return Split(training, validation, test)
+
+
 def build(folder: Path, datasets: tuple[str, ...]) -> None:
-    """Train what `folder` does not hold yet, on a random 60/20/20 split."""
+    """Train what `folder` does not hold yet."""
     folder.mkdir(parents=True, exist_ok=True)
     for dataset in datasets:
         graph = load_graph(dataset)
-        (split,) = choose_splits(graph, "random", 0)
+        split = split_of(graph)
         for architecture, depth in plan(dataset):
             path = folder / f"{dataset}_{architecture}_{depth}.json"
             if path.exists():

@@ -15,6 +15,8 @@ MAX_ITEMS = 10_000
 MIN_ITEMS = 4
 # The penalty is this, plus the columns a row, times the Gram matrix's mean eigenvalue.
 PENALTY = 0.01
+# Data is often shuffled with a bare seed of 0. The same shuffle here would hold out one class.
+SALT = 0x9B0BE
 
 
 def ridge_outputs(
@@ -104,7 +106,7 @@ class LabelProbe:
         labels = usable_labels(graph)
         if labels is None:
             return None
-        random = np.random.default_rng(seed)
+        random = np.random.default_rng([seed, SALT])
 
         def labelled(items: np.ndarray) -> np.ndarray:
             return random.permutation(items[labels[items] != UNLABELLED])

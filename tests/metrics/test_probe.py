@@ -62,6 +62,12 @@ def test_it_leaves_out_test_unlabelled_and_virtual_nodes():
     assert sorted([*reader.train, *reader.held_out]) == list(range(2, 15))
 
 
+def test_labels_placed_by_the_same_seed_do_not_line_up_with_the_split():
+    labels = np.zeros(600, int)
+    labels[np.random.default_rng(0).permutation(600)[:120]] = 1
+    assert LabelProbe.of(Graph(600, NO_ARCS, labels=labels), None, 0).chance > 0.7
+
+
 def test_too_few_labels_give_no_probe():
     assert LabelProbe.of(Graph(5, NO_ARCS, labels=np.arange(5) % 2), None, 0) is None
     assert LabelProbe.of(Graph(50, NO_ARCS, labels=np.zeros(50, int)), None, 0) is None
