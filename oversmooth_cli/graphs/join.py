@@ -141,7 +141,7 @@ def _with_features(graph: Graph, rows: Rows, may_grow: bool) -> Graph:
         )
     is_in_order = np.array_equal(row_of, np.arange(len(rows.values)))
     graph = replace(graph, features=rows.values if is_in_order else rows.values[row_of])
-    return noted(graph, f"Read {rows.values.shape[1]:,} features a node from {rows.what}.")
+    return noted(graph, f"Read features of width {rows.values.shape[1]:,} from {rows.what}.")
 
 
 def _with_labels(graph: Graph, rows: Rows, may_grow: bool) -> Graph:

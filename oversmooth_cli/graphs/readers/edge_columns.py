@@ -74,19 +74,31 @@ def _starts_with_header(table: Table) -> bool:
         if not is_number(cell)
         for column in table.columns[:3]
     )
-    if table.first_row_names_numbers() and not is_number(first[0]) and not is_number(first[1]):
+    stands_out = table.first_row_names_numbers()
+    if stands_out and not any(map(is_number, first[:2])):
         return True
-    if any(map(is_number, first)) or (is_node and not ends):
-        return False
-    if not is_node and (ends or _is_usual_header(first)):
-        return True
-    if not ends and (len(table) == 1 or _is_shaped_like(first, table.row(1))):
+    if any(map(is_number, first)):
+        if (is_node or not stands_out) and not _gives_sizes(table):
+            return False
+    elif ends or _is_usual_header(first):
+        if not is_node or not ends:
+            return not is_node
+    elif is_node or len(table) == 1 or _is_shaped_like(first, table.row(1)):
         return False
     raise table.source.ambiguous(
         f"its first row, {', '.join(first)[:60]!r}, may be a header or an edge",
         "header=true",
         "header=false",
     )
+
+
+def _gives_sizes(table: Table) -> bool:
+    """Whether the first row could be the numbers of nodes and of edges."""
+    nodes, edges = table.row(0)[:2]
+    if len(table) < 4 or edges != str(len(table) - 1):
+        return False
+    names = {name for column in table.columns[:2] for name in column[1:].unique().to_pylist()}
+    return nodes == str(len(names))
 
 
 def _is_usual_header(row: list[str]) -> bool:
@@ -107,10 +119,9 @@ def find_ends(table: Table, source: str | None, target: str | None) -> tuple[int
     count = len(table.columns)
     if table.header is None:
         if count > 2 and (doubt := _doubt_about_first_two(table)):
-            raise table.source.ambiguous(
-                f"{doubt}. If it has a row for each edge, name the columns of the ends",
-                "source=1,target=2",
-            )
+            cause, *others = doubt
+            cause += ". If it has a row for each edge, name the columns of the ends"
+            raise table.source.ambiguous(cause, "source=1,target=2", *others)
         return 0, 1
     if ends := named_ends(table.header) or _twin_ends(table.header):
         return ends
@@ -140,14 +151,34 @@ def _share_names(table: Table, column: int, among: list[int]) -> bool:
     )
 
 
-def _doubt_about_first_two(table: Table) -> str | None:
+def _doubt_about_first_two(table: Table) -> tuple[str, ...]:
+    """Why the ends of a list without a header may be elsewhere, and where."""
     count = len(table.columns)
-    third = [cell for cell in table.columns[2][:SAMPLE_ROWS].to_pylist() if cell]
+    first, second, third = (cells[:SAMPLE_ROWS].to_pylist() for cells in table.columns[:3])
     is_matrix = len(table) == count and set(table.row(0) + table.row(1)) <= {"0", "1"}
     if count > _MOST_UNNAMED_COLUMNS or is_matrix:
-        return f"with {count} columns and no header it looks like a matrix, not an edge list"
-    if table.has_short_rows and all(cell.isdecimal() for cell in third):
-        return "its rows differ in length, as those of an adjacency list do"
-    if not all(map(is_number, third)) and _share_names(table, 2, [0, 1]):
-        return "node names stand in its third column too"
-    return None
+        return (f"with {count} columns and no header it looks like a matrix, not an edge list",)
+    are_ids = all(cell.isdecimal() for cell in third if cell)
+    if table.has_short_rows and are_ids:
+        return ("its rows differ in length, as those of an adjacency list do",)
+    is_text = not all(is_number(cell) for cell in third if cell)
+    is_relation = not any(map(is_number, second)) and not _share_names(table, 1, [0])
+    is_relation = is_relation and 2 * len(set(second)) <= len(second)
+    if (is_text and is_relation) or ((is_text or is_relation) and _share_names(table, 2, [0])):
+        return "its second column may be a relation between the other two", "source=1,target=3"
+    # A path lists its nodes in a row too, but then the second column does the same.
+    is_index = len(first) > 3 and _counts_up(first) and not _counts_up(second)
+    if (
+        (is_index or is_text)
+        and len(set(third)) > 1
+        and (are_ids or is_text)
+        and _share_names(table, 2, [1])
+    ):
+        return "its first column may number the rows", "source=2,target=3"
+    return ()
+
+
+def _counts_up(cells: list[str]) -> bool:
+    """All but the last, which closes a cycle."""
+    start = int(cells[0]) if cells[0] in ("0", "1", "2") else 0
+    return cells[:-1] == [str(start + step) for step in range(len(cells) - 1)]

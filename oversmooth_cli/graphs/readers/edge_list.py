@@ -37,6 +37,8 @@ class EdgeListOptions(TableOptions):
 def read(source: Source, content: bytes) -> Graph:
     options = source.options(EdgeListOptions)
     content = _without_dictionaries(content)
+    if re.match(rb"[(\[]\d+, ?\d+[)\]],?[\r\n]", content):  # Edges as Python prints them.
+        content = content.translate(None, b"()[]")
     table = read_table(source, content, options, lambda row: bool(edge_columns.named_ends(row)))
     del content
     if len(table.columns) < 2:
@@ -83,7 +85,7 @@ def _without_dictionaries(content: bytes) -> bytes:
     if b"{" not in content or not re.search(rb"[ ,;\t]\{('.*)?\}\r?$", content[:4096], re.M):
         return content
     dictionary = rb"[ ,;\t]\{(?:'[^\r\n]*)?\}(?![^\r\n])"
-    weighted = rb"\{[^\r\n]*?'weight': (?:np\.\w+\()?([-+.e\d]+)[^\r\n]*\}"
+    weighted = rb"\{[^{\r\n]*?'weight': (?:np\.\w+\()?([-+.e\d]+)[^{\r\n]*\}"
     weights_only = re.sub(weighted, rb"\1", content)
     return re.sub(dictionary, b"", content) if re.search(dictionary, weights_only) else weights_only
 
@@ -112,6 +114,8 @@ def _take_lone_nodes(
     is_numbered = not table.has_quotes and as_integers(table.columns[ends[0]], True) is not None
     own = [*ends, *table.named(("", "id", "directed", "type"))]
     is_stray = pc.match_substring_regex(lone, r"^$|[^-.\d]" if is_numbered else "^$")
+    if table.has_short_rows:  # A footer has no delimiter after it.
+        is_stray = pc.or_(is_stray, pc.match_substring(lone, " "))
     for column in set(range(len(rest.columns))) - set(own):
         is_stray = pc.or_(is_stray, pc.not_equal(rest.columns[column], ""))
     if len(table) and not _is_ours(table) and (row := pc.index(is_stray, True).as_py()) >= 0:
@@ -198,7 +202,7 @@ def _weights(
     ]
     if unused:
         notes.append(f"Columns not used: {', '.join(unused[:12])}.")
-    return table.numbers(found[0]) if found else None
+    return table.numbers(found[0], way_out="weight=none") if found else None
 
 
 def _declares_directed(table: Table) -> bool | None:

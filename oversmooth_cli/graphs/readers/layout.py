@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
-NUMBER = r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?"
+NUMBER = r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?"
 SPREADSHEET_ERROR = r"#(?:DIV/0!|N/A|NAME\?|NUM!|REF!|VALUE!)"
 SAMPLE_ROWS = 60
 
@@ -47,7 +47,7 @@ def take_comments(content: bytes, bare: bool) -> tuple[bytes, list[str]]:
         return match[1] or b""
 
     if any(character in content for character in b"#%/`"):
-        pattern = b'(%s)|%s%s| # [^"\r\n]*(?![^\r\n])' % (_QUOTED, _LINE_START, line)
+        pattern = b'(%s)|%s%s| # [^"\r\n]{0,200}+(?![^\r\n])' % (_QUOTED, _LINE_START, line)
         content = re.sub(pattern, take, content)
     return content, comments
 

@@ -70,10 +70,13 @@ def read_features(given: Any, nodes: np.ndarray, labels: Rows | None) -> Rows:
         left_out += table.named(("y",)) if not table.named(("x",)) else []
         if labels and labels.source and labels.source.path.samefile(table.source.path):
             left_out.append(labels.column or 0)
-        left_out += table.named(_SURE_IDS)
+        left_out += table.named((*_SURE_IDS, "split", "trainmask", "valmask", "testmask"))
         left_out += [table.find(name) for name in (options.drop or "").split("+") if name]
         left_out = [one for one in columns if one in left_out or _is_text(table, one)]
-        used = [table.numbers(column) for column in sorted(set(columns) - set(left_out))]
+        used = [
+            table.numbers(column, way_out=f"drop={column + 1}")
+            for column in sorted(set(columns) - set(left_out))
+        ]
         rows = replace(rows, values=np.array(used).T if used else np.empty((len(table), 0)))
         if left_out:
             titles = ", ".join(map(table.title, left_out[:12]))

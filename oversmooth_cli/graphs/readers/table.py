@@ -99,7 +99,7 @@ class Table:
         names = [column_key(name) for name in self.header or ()]
         return [column for key in keys for column, name in enumerate(names) if name == key]
 
-    def numbers(self, column: int, dtype: Any = np.float32) -> np.ndarray:
+    def numbers(self, column: int, dtype: Any = np.float32, way_out: str = "") -> np.ndarray:
         """A column's values, with NaN for the missing ones."""
         cells = self.columns[column]
         kind = pa.from_numpy_dtype(dtype)
@@ -113,9 +113,11 @@ class Table:
         is_valid = pc.and_not(is_valid, pc.match_substring(cells, ","))
         is_bad = pc.invert(pc.or_(is_valid, pc.is_in(cells, pa.array(MISSING))))
         if (row := pc.index(is_bad, True).as_py()) >= 0:
+            remedy = "Correct that cell"
+            remedy += f", or leave the column out with :{way_out}" if way_out else "."
             raise InputError(
                 f"{self.source.path}: {self.columns[column][row].as_py()[:40]!r} in column "
-                f"{self.title(column)}, data row {row + 1}, is not a number. Correct that cell."
+                f"{self.title(column)}, data row {row + 1}, is not a number. {remedy}"
             )
         return np.asarray(pc.if_else(is_valid, cells, "nan").cast(kind))
 
@@ -182,10 +184,16 @@ def read_table(
     has_quotes = b'"' in content
     if not has_quotes and delimiter != " " and not _is_free_of_blanks(content, delimiter):
         columns = [pc.utf8_trim_whitespace(column) for column in columns]
+    while len(columns) > 2 and not any(row[0] for row in rows) and _is_empty(columns[0]):
+        columns = columns[1:]  # A sheet that starts in column B.
     decimal = options.decimal or _guess_decimal(rows, delimiter)
     table = Table(source, columns, delimiter, decimal, comments, has_quotes, has_short_rows, notes)
     # In a single column an empty cell is a missing value, and holds a node's place.
-    return table.without_rows([""] * width) if width > 1 else table
+    return table.without_rows([""] * len(columns)) if width > 1 else table
+
+
+def _is_empty(cells: Column) -> bool:
+    return not pc.any(pc.not_equal(cells, "")).as_py()
 
 
 def _is_free_of_blanks(content: bytes, delimiter: str) -> bool:
@@ -197,13 +205,16 @@ def _count_titles(rows: list[list[str]], is_header: Callable[[list[str]], bool])
     for number, row in enumerate(rows[:_MOST_TITLE_ROWS]):
         if is_header(row) and len(row) >= min(width, 2):
             return number
-        if is_number(row[0]):
+        if is_number(row[0]) and len(row) > 1:
             break
     for number, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        later = {cell for other in rows[number + 1 :] for cell in other[:3]}
         filled = [cell for cell in row if cell.strip()]
         is_lone = len(filled) == 1 < width
         is_prose = len(filled) > width and not is_number(filled[-1])
-        if is_number(row[0]) or not (is_lone or is_prose):
+        is_prose = is_prose and (width == 1 or later.isdisjoint(filled) or is_number(rows[-1][0]))
+        is_count = len(row) == 1 < width and not number
+        if (is_number(row[0]) and not is_count) or not (is_lone or is_prose):
             return number
     return 0
 
