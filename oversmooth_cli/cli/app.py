@@ -60,10 +60,7 @@ def build_app() -> typer.Typer:
     )
     app.callback()(osm)
     for name in COMMANDS:
-        try:
-            module = importlib.import_module(f"oversmooth_cli.cli.{name}")
-        except ModuleNotFoundError:
-            continue
+        module = importlib.import_module(f"oversmooth_cli.cli.{name}")
         app.command(name.replace("_", "-"), cls=CommandWithExamples)(getattr(module, name))
     return app
 

@@ -31,7 +31,8 @@ def _fill(template: str, report: Report, tables: list[view.TableView]) -> str:
         keep_trailing_newline=True,
     )
     environment.filters |= {"printable": printable, "split_code": split_code, "image": _image}
-    return environment.get_template(template).render(report=report, tables=tables, view=view)
+    page = environment.get_template(template)
+    return page.render(title=view.title(report), report=report, tables=tables, view=view)
 
 
 def _image(figure: Figure) -> str:

@@ -38,7 +38,7 @@ def _escape_keeping_end(piece: str) -> str:
 
 
 def _blocks(report: Report, only: str | None) -> Iterator[str]:
-    yield f"## osm {escape(report.command)}"
+    yield f"## {escape(view.title(report))}"
     yield _prose(report.conclusion)
     if report.gates:
         yield "### Gates"

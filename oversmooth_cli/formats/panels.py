@@ -23,7 +23,7 @@ MOST_MARKED_POINTS = 17
 MOST_LEGEND_ENTRIES = 12
 MOST_LEGEND_ENTRIES_INSIDE = 4
 # Beyond this many marks a vector file is slow to open, so they are embedded as an image.
-MOST_VECTOR_MARKS = 3000
+MOST_VECTOR_MARKS = 1000
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -160,7 +160,7 @@ def _scale(values: np.ndarray) -> dict[str, Any]:
     """Values of both signs diverge from grey at zero; white would hide the flat edges."""
     finite = values[np.isfinite(values)]
     if not (finite < 0).any():
-        return {"cmap": colors.ListedColormap(colormaps["viridis"](np.linspace(0, 0.9, 256)))}
+        return {"cmap": colors.LinearSegmentedColormap.from_list("size", ["#cccccc", BLUE])}
     diverging = colors.LinearSegmentedColormap.from_list("curvature", [VERMILION, "#cccccc", BLUE])
     return {"cmap": diverging, "norm": colors.CenteredNorm(0, np.abs(finite).max())}
 

@@ -88,8 +88,8 @@ def draw(figures: Sequence[Figure], titled: bool = True) -> matplotlib.figure.Fi
 def _size(figure: Figure, rows: int, columns: int) -> tuple[float, float]:
     """A panel that stands alone gets more room, and the drawing of a graph gets the most."""
     has_drawing = any(isinstance(panel, Drawing) for panel in figure.panels)
-    scale = 2 if has_drawing else 1.3 if columns == 1 else 1
-    return columns * PANEL_WIDTH * scale, rows * PANEL_HEIGHT * scale
+    wider, taller = (2, 2) if has_drawing else (1.6, 1.2) if columns == 1 else (1, 1)
+    return columns * PANEL_WIDTH * wider, rows * PANEL_HEIGHT * taller
 
 
 def _grid_shape(panels: int) -> tuple[int, int]:

@@ -61,6 +61,11 @@ def table_views(report: Report, only: str | None, steps: int = READABLE_STEPS) -
     return views
 
 
+def title(report: Report) -> str:
+    graph = report.settings.get("graph")
+    return printable(f"osm {report.command}" + (f" on {graph}" if graph else ""))
+
+
 def setting_pairs(report: Report) -> list[tuple[str, str]]:
     given = {key: native(value) for key, value in flatten(report.settings).items()}
     return [
@@ -72,14 +77,14 @@ def setting_pairs(report: Report) -> list[tuple[str, str]]:
 
 def summary_pairs(report: Report) -> list[tuple[str, str]]:
     """A value `x_after` joins the value `x`, as `before → after`."""
-    summary = {key: [native(value)] for key, value in flatten(report.summary).items()}
-    for key in [key for key in summary if f"{key}_after" in summary]:
-        summary[key] += summary.pop(f"{key}_after")
-    return [(printable(name), " → ".join(cells)) for name, cells in _show_columns(summary).items()]
+    shown = _show_columns({key: [native(item)] for key, item in flatten(report.summary).items()})
+    for key in [key for key in shown if f"{key}_after" in shown]:
+        shown[key] += shown.pop(f"{key}_after")
+    return [(printable(name), " → ".join(cells)) for name, cells in shown.items()]
 
 
 def finding_title(finding: Finding) -> str:
-    start = "" if finding.layer is None else f" from layer {finding.layer}"
+    start = "" if finding.layer is None else f" at layer {finding.layer}"
     return printable(finding.code + start)
 
 
@@ -116,8 +121,8 @@ def _view(name: str, table: Table, names: list[str], steps: int, starts: set[Any
     remarks = _legend(columns)
     if len(kept) < len(axis):
         remarks.insert(0, f"{len(kept)} of {len(axis)} rows; --table {printable(name)} shows all")
-    title = table.title or name.replace("_", " ").capitalize()
-    return TableView(printable(title), columns, marked, "; ".join(remarks))
+    heading = table.title or name.replace("_", " ").capitalize()
+    return TableView(printable(heading), columns, marked, "; ".join(remarks))
 
 
 def _show_columns(values: dict[str, list[Any]]) -> dict[str, list[str]]:

@@ -31,7 +31,7 @@ def test_the_page_stands_alone_with_the_findings_first(browser, report, figures,
 
     assert [url for url in requests if not url.startswith("data:")] == [file.as_uri()]
     assert complaints == []
-    assert page.title() == "osm measure cora"
+    assert page.title() == "osm measure on cora"
     tops = [page.locator(part).first.bounding_box()["y"] for part in ("article", "img", "table")]
     assert tops == sorted(tops)
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 400)") == [1, 1]

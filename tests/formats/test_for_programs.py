@@ -86,4 +86,4 @@ def test_junit_has_a_case_for_each_gate(report):
     failed = {case.get("name"): case.find("failure") is not None for case in suite}
     assert failed == {"run": False, "erank<2": True, "test_accuracy<0.1": False}
     assert (suite.get("tests"), suite.get("failures")) == ("3", "1")
-    assert "rank-collapse from layer 137" in suite.find(".//failure").text
+    assert "rank-collapse at layer 137" in suite.find(".//failure").text

@@ -78,6 +78,26 @@ def test_a_deviation_joins_its_mean_and_keys_repeat_in_each_part():
     assert len(re.findall(r"gcn +2 ", text)) == 2
 
 
+def test_before_and_after_share_a_line_each_with_its_own_deviation():
+    summary = {"gap": 0.00478, "gap_after": 0.00484, "total": 2.0, "total_after": 1.0}
+    text = Report("rewire", {}, summary | {"total_after_std": 0.25}, {}).render()
+    assert "0.00478 → 0.00484" in text
+    assert "2.00 → 1.00 ± 0.25" in text
+
+
+def test_a_command_wider_than_the_terminal_can_still_be_pasted(report):
+    words = [
+        "osm",
+        "train",
+        *(word for n in range(9) for word in ("--model", f"gcnii:alpha=0.{n}")),
+    ]
+    report.findings[0] = replace(report.findings[0], advice=f"Try `{' '.join(words)}`.")
+    text = report.render()
+    assert max(map(cell_len, text.splitlines())) <= 80
+    pasted = text.split("`")[1].replace("\\\n", "")
+    assert ("\n" in pasted, pasted.split()) == (False, words)
+
+
 def test_a_command_in_advice_stays_on_one_line(report):
     command = "`osm train --graph cora --model gcnii --depth 24`"
     advice = f"{'word ' * 12}{command}."
