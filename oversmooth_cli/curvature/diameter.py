@@ -3,7 +3,7 @@
 A few searches settle most graphs. Where a fixed amount of work does not, the bounds are given.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,7 @@ def diameter(adjacency: Adjacency) -> Diameter:
 
 
 @inner_kernel
-def _search(rows: Rows, source: int, size: int, distance: np.ndarray, queue: np.ndarray) -> int:
+def _search(rows: Rows, source: int, size: int, distance: np.ndarray, queue: np.ndarray) -> Any:
     """Fill `distance` on a component of `size` nodes, and return the farthest."""
     queue[0], distance[source] = source, 0
     head, tail = 0, 1

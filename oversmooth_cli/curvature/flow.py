@@ -5,7 +5,7 @@
 around hubs they are quadratically many: a search passes through their middle node, a *relay*.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Network(NamedTuple):
     latest: np.ndarray  # a sink's latest shipment
     shipment: np.ndarray  # [K, 3]: source, sink and the sink's previous shipment
     amount: np.ndarray  # [K]
-    count: np.ndarray  # at the positions below
+    tally: np.ndarray  # counts, at the positions below
 
 
 NUM_INDEXED, NUM_HUB_SINKS, NUM_SINKS, NUM_TRAIL, NUM_SHIPMENTS = range(5)
@@ -65,7 +65,7 @@ def new_network(rows: Rows, largest_degree: int) -> Network:
         latest=np.full(ends, NONE),
         shipment=np.empty((shipments, 3), np.int64),
         amount=np.empty(shipments),
-        count=np.zeros(5, np.int64),
+        tally=np.zeros(5, np.int64),
     )
 
 
@@ -95,23 +95,23 @@ def index_sinks(rows: Rows, hubs: Hubs, owner: int, net: Network) -> None:
             for relay in neighbours(rows, net.node[sink]):
                 net.sinks[net.span[relay, 1]] = sink
                 net.span[relay, 1] += 1
-    net.count[NUM_INDEXED], net.count[NUM_HUB_SINKS] = num_indexed, num_hubs
-    net.count[NUM_SINKS] = len(around) + 1
+    net.tally[NUM_INDEXED], net.tally[NUM_HUB_SINKS] = num_indexed, num_hubs
+    net.tally[NUM_SINKS] = len(around) + 1
 
 
 @inner_kernel
 def forget_sinks(net: Network) -> None:
-    for relay in net.indexed[: net.count[NUM_INDEXED]]:
+    for relay in net.indexed[: net.tally[NUM_INDEXED]]:
         net.span[relay, 0] = net.span[relay, 1] = 0
-    for node in net.node[: net.count[NUM_SINKS]]:
+    for node in net.node[: net.tally[NUM_SINKS]]:
         net.place[node] = 0
 
 
 @inner_kernel
 def _see(item: int, net: Network) -> None:
     net.state[item] |= SEEN
-    net.trail[np.uint64(net.count[NUM_TRAIL])] = item
-    net.count[NUM_TRAIL] += 1
+    net.trail[np.uint64(net.tally[NUM_TRAIL])] = item
+    net.tally[NUM_TRAIL] += 1
 
 
 @inner_kernel
@@ -120,10 +120,10 @@ def _ship(source: int, sink: int, amount: float, net: Network) -> None:
     while entry != NONE and net.shipment[entry, 0] != source:
         entry = net.shipment[entry, 2]
     if entry == NONE:
-        entry = net.count[NUM_SHIPMENTS]
+        entry = net.tally[NUM_SHIPMENTS]
         if entry == len(net.amount):
             raise MemoryError("a transport plan outgrew its buffer")
-        net.count[NUM_SHIPMENTS] += 1
+        net.tally[NUM_SHIPMENTS] += 1
         net.shipment[entry, 0], net.shipment[entry, 1] = source, sink
         net.shipment[entry, 2], net.amount[entry] = net.latest[sink], 0.0
         net.latest[sink] = entry
@@ -154,7 +154,7 @@ def _offer(
 @inner_kernel
 def _pick_hubs(nearby: int, hubs: Hubs, net: Network) -> int:
     count = 0
-    for sink in net.hub_sinks[: net.count[NUM_HUB_SINKS]]:
+    for sink in net.hub_sinks[: net.tally[NUM_HUB_SINKS]]:
         net.picked[count] = sink
         count += (hubs.own[net.node[sink]] & nearby) != 0
     return count
@@ -163,7 +163,7 @@ def _pick_hubs(nearby: int, hubs: Hubs, net: Network) -> int:
 @inner_kernel
 def _pick_near_hub(bit: int, hubs: Hubs, net: Network) -> int:
     count = 0
-    for sink in range(net.count[NUM_SINKS]):
+    for sink in range(net.tally[NUM_SINKS]):
         net.picked[count] = sink
         count += (hubs.within_two[net.node[sink]] & bit) != 0
     return count
@@ -181,7 +181,7 @@ def _spread(
     node = net.node[source]
     reaches_far = net.state[source] & COVERED
     row = neighbours(rows, node)
-    is_hub = hubs.own[node] != 0 and len(row) > net.count[NUM_SINKS]
+    is_hub = hubs.own[node] != 0 and len(row) > net.tally[NUM_SINKS]
     for step in range(-3, len(row) if reaches_far and not is_hub else 0):
         wanted = 0
         if step >= 0:
@@ -212,7 +212,8 @@ def _augment_from(
     rows: Rows, hubs: Hubs, root: int, source: int, capacity: float, net: Network
 ) -> bool:
     """Move what the path from `root` to `source` can carry. Return whether that used it up."""
-    supply, step = net.mass[root], source
+    step: Any = source
+    supply = net.mass[root]
     while step != root:
         supply = min(supply, net.amount[net.came_by[step]])
         step = np.int64(net.came_by[net.shipment[net.came_by[step], 1]])
@@ -234,13 +235,13 @@ def drain(rows: Rows, hubs: Hubs, root: int, capacity: float, net: Network) -> f
     """Ship as much of `root`'s mass as can be, by breadth-first searches, and return how much."""
     held = net.mass[root]
     while net.mass[root] > 0 and not net.state[root] & SEEN:
-        begin = head = net.count[NUM_TRAIL]
+        begin = head = net.tally[NUM_TRAIL]
         _see(root, net)
         is_cut_short = False
-        while head < net.count[NUM_TRAIL] and net.mass[root] > 0:
-            item = np.int64(net.trail[head])
+        while head < net.tally[NUM_TRAIL] and net.mass[root] > 0:
+            item: Any = np.int64(net.trail[head])
             head += 1
-            if item < net.count[NUM_SINKS]:
+            if item < net.tally[NUM_SINKS]:
                 entry = net.latest[item]
                 while entry != NONE:
                     source = net.shipment[entry, 0]
@@ -251,7 +252,7 @@ def drain(rows: Rows, hubs: Hubs, root: int, capacity: float, net: Network) -> f
             elif item < len(net.node):
                 is_cut_short |= _augment_from(rows, hubs, root, item, capacity, net)
         if is_cut_short:
-            for seen in net.trail[begin : net.count[NUM_TRAIL]]:
+            for seen in net.trail[begin : net.tally[NUM_TRAIL]]:
                 net.state[seen] &= COVERED
-            net.count[NUM_TRAIL] = begin
+            net.tally[NUM_TRAIL] = begin
     return held - net.mass[root]

@@ -100,7 +100,7 @@ def _edge_curvature(rows: Rows, owner: int, other: int, scratch: Scratch) -> flo
             near += squares[corner] == 0
             squares[corner] += 1
     for corner in on_square[:near]:
-        gamma = max(gamma, np.int64(squares[corner]))
+        gamma = max(gamma, squares[corner])
         squares[corner] = 0
 
     for node in shared[:triangles]:

@@ -3,7 +3,13 @@
 import numpy as np
 
 from oversmooth_cli.curvature.forman import Scratch, fill_forman, marked_neighbours, new_scratch
-from oversmooth_cli.curvature.rows import Rows, bare_kernel, neighbours, position_in
+from oversmooth_cli.curvature.rows import (
+    Rows,
+    bare_kernel,
+    larger_end_first,
+    neighbours,
+    position_in,
+)
 from oversmooth_cli.graphs.adjacency import Adjacency
 from oversmooth_cli.graphs.edge_sets import edge_keys
 
@@ -72,12 +78,10 @@ class LiveForman:
         self._refresh(stale[stale != edge])
 
     def _refresh(self, edges: np.ndarray) -> None:
-        u, v = self._ends[:, edges]
-        start, end, _ = self._rows
-        owners = np.where(end[u] - start[u] >= end[v] - start[v], u, v)
+        owners, others = larger_end_first(self._rows, self._ends[:, edges])
         order = owners.argsort()
         values = np.empty(len(edges))
-        fill_forman(self._rows, self._scratch, owners[order], (u + v - owners)[order], values)
+        fill_forman(self._rows, self._scratch, owners[order], others[order], values)
         self._values[:, edges[order]] = values
 
     def _insert(self, node: int, neighbour: int, edge: int) -> None:

@@ -46,7 +46,7 @@ class Transport:
 
     def __init__(self, adjacency: Adjacency, alpha: float) -> None:
         self.adjacency = adjacency
-        rows = rows_of(adjacency)
+        self._rows = rows = rows_of(adjacency)
         # Whole-number masses keep the arithmetic exact for any alpha with a few decimals.
         self._scale = float(min(Fraction(str(alpha)).denominator, 10**6))
         self._idle = round(alpha * self._scale, 9)
@@ -66,7 +66,7 @@ class Transport:
     def plan(self, edge: np.ndarray, random: np.random.Generator) -> Plan:
         """An optimal plan. Mass with no short route is paired in an order drawn from `random`."""
         net, degree = self._network, self.adjacency.degree
-        owners, others = larger_end_first(self.adjacency, edge[:, None])
+        owners, others = larger_end_first(self._rows, edge[:, None])
         first_shared, end, shipments = self._fill(net, owners, others, np.empty(1))
         num_sinks = degree[owners[0]] + 1
         source, sink = net.shipment[:shipments, :2].T
@@ -126,7 +126,7 @@ def _lay_out(
     row: np.ndarray, owner: int, other: int, idle: float, scale: float, net: Network
 ) -> tuple[int, int, float]:
     """Set the masses. Return where the private sources end, where all end, and the default cost."""
-    first = net.count[flow.NUM_SINKS]
+    first = net.tally[flow.NUM_SINKS]
     large, small = first - 1, len(row)
     capacity, spread, own = (scale - idle) * small, (scale - idle) * large, idle * large * small
     private, end = first, first + small + 1
@@ -154,10 +154,10 @@ def _saving(rows: Rows, hubs: Hubs, private: int, end: int, capacity: float, net
     saving, cover = 0.0, 0
     for hops_saved, last in ((2, private), (1, end - 1)):
         # Sources with the fewest choices lie last, and go first.
-        for source in range(last - 1, net.count[flow.NUM_SINKS] - 1, -1):
+        for source in range(last - 1, net.tally[flow.NUM_SINKS] - 1, -1):
             saving += hops_saved * drain(rows, hubs, source, capacity, net)
         if hops_saved == 2:
-            cover = net.count[flow.NUM_TRAIL]
+            cover = net.tally[flow.NUM_TRAIL]
             for item in net.trail[:cover]:
                 net.state[item] = flow.COVERED
     return saving
@@ -165,14 +165,14 @@ def _saving(rows: Rows, hubs: Hubs, private: int, end: int, capacity: float, net
 
 @inner_kernel
 def _clear(private: int, end: int, net: Network) -> None:
-    for item in net.trail[: net.count[flow.NUM_TRAIL]]:
+    for item in net.trail[: net.tally[flow.NUM_TRAIL]]:
         net.state[item] = 0
-    for entry in range(net.count[flow.NUM_SHIPMENTS]):
+    for entry in range(net.tally[flow.NUM_SHIPMENTS]):
         sink = net.shipment[entry, 1]
         net.mass[sink], net.latest[sink] = 0.0, flow.NONE
     for node in net.node[private:end]:
         net.mass[net.place[node] - 1], net.state[net.place[node] - 1] = 0.0, 0
-    net.count[flow.NUM_TRAIL] = net.count[flow.NUM_SHIPMENTS] = 0
+    net.tally[flow.NUM_TRAIL] = net.tally[flow.NUM_SHIPMENTS] = 0
 
 
 @bare_kernel
@@ -196,8 +196,8 @@ def _fill_ollivier(
         row = neighbours(rows, other)
         private, end, cost = _lay_out(row, owner, other, idle, scale, net)
         cost -= _saving(rows, hubs, private, end, (scale - idle) * len(row), net)
-        total = scale * len(row) * (net.count[flow.NUM_SINKS] - 1)
+        total = scale * len(row) * (net.tally[flow.NUM_SINKS] - 1)
         values[edge] = (total - cost) / total
-        shipments = net.count[flow.NUM_SHIPMENTS]
+        shipments = net.tally[flow.NUM_SHIPMENTS]
         _clear(private, end, net)
     return private, end, shipments

@@ -60,9 +60,9 @@ def spread_bits(adjacency: Adjacency, bits: np.ndarray) -> np.ndarray:
     return spread
 
 
-def larger_end_first(adjacency: Adjacency, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    u, v = edges
-    owners = np.where(adjacency.degree[u] >= adjacency.degree[v], u, v)
+def larger_end_first(rows: Rows, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    u, v = edges[0], edges[1]
+    owners = np.where(rows.end[u] - rows.start[u] >= rows.end[v] - rows.start[v], u, v)
     return owners, u + v - owners
 
 
@@ -111,7 +111,7 @@ def map_edges(
     An edge's owner is its end of larger degree. Edges come grouped by owner, so that a hub's
     neighbourhood is read once for all of its edges. An edge's work is the product of its degrees.
     """
-    owners, others = larger_end_first(adjacency, edges)
+    owners, others = larger_end_first(rows_of(adjacency), edges)
     work = np.dot(adjacency.degree[owners], adjacency.degree[others]) + WORK_PER_EDGE * len(owners)
     keys = np.sort(owners << 32 | np.arange(len(owners)))
     order = keys & 0xFFFFFFFF
