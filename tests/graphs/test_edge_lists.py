@@ -140,6 +140,11 @@ def test_one_name_in_two_unicode_forms_is_one_node(load):
     assert load(content, ":exact=true").num_nodes == 4
 
 
+def test_an_edge_that_reads_like_a_header_hides_no_rows_above_it(load):
+    edges = [("wake", "start"), ("start", "end"), ("end", "sleep")]
+    assert arcs_by_name(load(rows("{u},{v}\n", edges))) == both_ways(edges)
+
+
 def test_the_notes_say_what_changed(load):
     notes = " ".join(load("a,b,weight,kind\n0,1,2,x\n0,1,3,x\n1,2,1,x\n2,1,1,x\n2,2,1,x\n").notes)
     for told in (

@@ -154,6 +154,33 @@ def test_arrays_of_is_the_inverse_of_the_reader(tmp_path):
     assert (again.class_names, again.setup) == (("a", "b"), {"width": 8})
 
 
+def test_version_1_of_the_npz_layout_still_opens(tmp_path):
+    """Users keep these files, so the keys and their meaning are spelled out here."""
+    masks = dict(
+        zip(("train_masks", "val_masks", "test_masks"), np.eye(3, dtype=bool)[:, None], strict=True)
+    )
+    np.savez(
+        tmp_path / "g.npz",
+        format_version=1,
+        num_nodes=3,
+        edge_index=[[0, 1], [1, 2]],
+        node_names=["a", "007", "c"],
+        node_features=[[0.5], [1], [2]],
+        node_labels=[1, 0, -1],
+        class_names=["no", "yes"],
+        task="node",
+        score="roc_auc",
+        is_virtual=[False, False, True],
+        fully_adjacent_last=True,
+        **masks,
+    )
+    graph = load_graph(tmp_path / "g.npz")
+    assert arcs_by_name(graph) == [("007", "c"), ("a", "007")]
+    assert (graph.features[0, 0], graph.class_names[graph.labels[0]]) == (0.5, "yes")
+    assert (graph.score, graph.splits[0].test.tolist()) == ("roc_auc", [2])
+    assert graph.fully_adjacent_last and graph.is_virtual.tolist() == [False, False, True]
+
+
 @pytest.mark.parametrize("wrap", [lambda arcs: arcs, lambda arcs: arcs.T, EdgeIndex])
 def test_pyg_data_runs_on_its_arcs_as_given(tmp_path, wrap):
     arcs = torch.tensor([[0, 0, 2, 1], [1, 1, 2, 2]])

@@ -119,9 +119,9 @@ def find_ends(table: Table, source: str | None, target: str | None) -> tuple[int
     count = len(table.columns)
     if table.header is None:
         if count > 2 and (doubt := _doubt_about_first_two(table)):
-            cause, *others = doubt
+            cause, *choices = doubt
             cause += ". If it has a row for each edge, name the columns of the ends"
-            raise table.source.ambiguous(cause, "source=1,target=2", *others)
+            raise table.source.ambiguous(cause, "source=1,target=2", *choices)
         return 0, 1
     if ends := named_ends(table.header) or _twin_ends(table.header):
         return ends

@@ -146,7 +146,7 @@ def _check_text_names(table: Table, ends: tuple[int, int], options: EdgeListOpti
         for comment in table.comments:
             cells = next(split_rows(comment, table.delimiter))
             is_row = len(cells) == len(table.columns) and not edge_columns.named_ends(cells)
-            if is_row and re.match(r"[#%]\w", comment):
+            if is_row and re.match(r"(#|%|//)\w", comment):
                 raise table.source.ambiguous(
                     f"the line {comment[:60]!r} may be a comment or an edge",
                     "comments=true",

@@ -4,13 +4,14 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
 NUMBER = r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?"
 SPREADSHEET_ERROR = r"#(?:DIV/0!|N/A|NAME\?|NUM!|REF!|VALUE!)"
 SAMPLE_ROWS = 60
 
+_MOST_TITLE_ROWS = 20
 _SAMPLE_BYTES = 2**22
 _QUOTED = rb'(?<![^,;|\t \r\n])"[^"]*+(?:""[^"]*+)*+"'
 _LINE_START = rb"(?<![^\r\n])"
@@ -100,27 +101,73 @@ def guess_delimiter(content: bytes) -> str:
     return best if counts[best] else ","
 
 
+def count_titles(rows: list[list[str]], is_header: Callable[[list[str]], bool]) -> int:
+    """How many rows stand above the table. One whose cells come again below is no title."""
+    width = usual_width(rows)
+    top = [[cell.strip() for cell in row if cell.strip()] for row in rows[:_MOST_TITLE_ROWS]]
+
+    def comes_again(number: int) -> bool:
+        return any(
+            cell.strip() in top[number][:9] for row in rows[number + 1 :] for cell in row[:3]
+        )
+
+    full_rows = 0
+    for number, filled in enumerate(top):
+        if is_header(rows[number]) and len(rows[number]) >= min(width, 2):
+            return number
+        full_rows += len(filled) == width
+        is_data = len(filled) > 1 and is_number(filled[0])
+        if is_data or full_rows > 3 or (len(filled) == width and comes_again(number)):
+            break
+    for number, filled in enumerate(top):
+        is_lone = len(filled) == 1 < width
+        is_count = len(rows[number]) == 1 < width and not number
+        is_prose = len(filled) > width and not is_number(filled[-1])
+        is_prose = is_prose and (width == 1 or is_number(rows[-1][0]) or not comes_again(number))
+        if (is_number(filled[0]) and not is_count) or not (is_lone or is_prose):
+            return number
+    return 0
+
+
+def offset_of_row(content: bytes, delimiter: str, row: int) -> int:
+    """Where the text goes on after the first `row` rows that hold anything."""
+    stream = io.StringIO(sample_lines(content), newline="")
+    reader = csv.reader(stream, delimiter=delimiter)
+    while row:
+        row -= any(cell.strip() for cell in next(reader))
+    return len(stream.getvalue()[: stream.tell()].encode())
+
+
+def has_blanks(content: bytes, delimiter: str) -> bool:
+    """Whether any cell may be padded. The last byte is that of a no-break space."""
+    return any(byte in content for byte in b" \t\xa0".replace(delimiter.encode(), b""))
+
+
 def strip_padding(content: bytes, delimiter: str) -> bytes:
     """Remove blanks around cells, but not inside quotes. Between blanks, a run is one delimiter.
 
     Unquoted cells between other delimiters are left for the faster trimming of whole columns.
     """
     if b'"' not in content:
-        if delimiter != " ":
-            return content
-        content = content.replace(b"\t", b" ")
-        while b"  " in content:
-            content = content.replace(b"  ", b" ")
-        for end in (b"\n", b"\r"):
-            if end in content:
-                content = content.replace(b" " + end, end).replace(end + b" ", end)
-        return content.strip(b" ")
-    if not any(character in content for character in b" \t\xa0".replace(delimiter.encode(), b" ")):
-        return content
+        return _single_blanks(content) if delimiter == " " else content
     blank = rb"(?: |\xc2\xa0)" if delimiter == "\t" else _BLANK
     edge = rb"\r\n" + (b"" if delimiter == " " else re.escape(delimiter.encode()))
-    padding = b"(?<![^%s])%s+|(?<![ ])%s++(?![^%s])" % (edge, blank, blank, edge)
-    content = re.sub(b"(%s)|%s" % (_QUOTED, padding), rb"\1", content)
-    if delimiter == " ":
+    # Stepping over every quoted cell is slow, so first see whether there is anything to do.
+    touching = b"[%s]%s|%s[%s]" % (edge, blank, blank, edge)
+    may_be_padded = delimiter == " " or has_blanks(content, delimiter)
+    if may_be_padded and re.search(touching, b"\n" + content + b"\n"):
+        padding = b"(?<![^%s])%s+|(?<! )%s++(?![^%s])" % (edge, blank, blank, edge)
+        content = re.sub(b"(%s)|%s" % (_QUOTED, padding), rb"\1", content)
+    if delimiter == " " and (b"  " in content or b"\t" in content):
         content = re.sub(b"(%s)|[ \t]+" % _QUOTED, lambda match: match[1] or b" ", content)
     return content
+
+
+def _single_blanks(content: bytes) -> bytes:
+    content = content.replace(b"\t", b" ")
+    while b"  " in content:
+        content = content.replace(b"  ", b" ")
+    for end in (b"\n", b"\r"):
+        if end in content:
+            content = content.replace(b" " + end, end).replace(end + b" ", end)
+    return content.strip(b" ")

@@ -132,6 +132,9 @@ def read_named_table(
     source: Source, options: NodeOptions, nodes: np.ndarray
 ) -> tuple[Table, np.ndarray | None, list[int]]:
     """The table, the node that each row is for if it says, and the other columns."""
+    is_marked = nodes.dtype == object and any(name.startswith(("#", "%", "//")) for name in nodes)
+    if is_marked and options.comments is None:
+        options = replace(options, comments=False)
     table = read_table(source, read_bytes(source.path), options, _is_usual_header)
     if _has_header(table, nodes) if options.header is None else options.header:
         table = table.with_header()

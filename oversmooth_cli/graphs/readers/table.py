@@ -23,7 +23,6 @@ from oversmooth_cli.registry import choose
 Column = Any  # an Arrow array of strings
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "<na>")
 
-_MOST_TITLE_ROWS = 20
 _DECIMAL_COMMA = r"[-+]?(0,\d+|[\d.]*,(\d{1,2}|\d{4,})|(\d{4,}|[\d.]+\.\d{3}),\d+)([eE][-+]?\d+)?"
 
 
@@ -171,10 +170,10 @@ def read_table(
             raise source.ambiguous("it holds only comments. If they are data", "comments=false")
         raise InputError(f"{source.path} holds no rows. Save or copy it again.")
     content = layout.strip_padding(content, delimiter)
-    titles = _count_titles(rows, is_header)
+    titles = layout.count_titles(rows, is_header)
     notes: tuple[str, ...] = ()
     if titles:
-        content = content[_offset_of_row(content, delimiter, titles) :]
+        content = content[layout.offset_of_row(content, delimiter, titles) :]
         title = delimiter.join(rows[0]).strip(delimiter)[:60]
         notes = (f"Skipped {title!r}, as a title above the table in {source.path.name}.",)
         rows = rows[titles:]
@@ -182,7 +181,7 @@ def read_table(
     check_limit("columns", width)
     columns, has_short_rows = _parse(content, delimiter, width, source)
     has_quotes = b'"' in content
-    if not has_quotes and delimiter != " " and not _is_free_of_blanks(content, delimiter):
+    if not has_quotes and delimiter != " " and layout.has_blanks(content, delimiter):
         columns = [pc.utf8_trim_whitespace(column) for column in columns]
     while len(columns) > 2 and not any(row[0] for row in rows) and _is_empty(columns[0]):
         columns = columns[1:]  # A sheet that starts in column B.
@@ -194,38 +193,6 @@ def read_table(
 
 def _is_empty(cells: Column) -> bool:
     return not pc.any(pc.not_equal(cells, "")).as_py()
-
-
-def _is_free_of_blanks(content: bytes, delimiter: str) -> bool:
-    return not any(byte in content for byte in b" \t\xa0".replace(delimiter.encode(), b""))
-
-
-def _count_titles(rows: list[list[str]], is_header: Callable[[list[str]], bool]) -> int:
-    width = layout.usual_width(rows)
-    for number, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-        if is_header(row) and len(row) >= min(width, 2):
-            return number
-        if is_number(row[0]) and len(row) > 1:
-            break
-    for number, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-        later = {cell for other in rows[number + 1 :] for cell in other[:3]}
-        filled = [cell for cell in row if cell.strip()]
-        is_lone = len(filled) == 1 < width
-        is_prose = len(filled) > width and not is_number(filled[-1])
-        is_prose = is_prose and (width == 1 or later.isdisjoint(filled) or is_number(rows[-1][0]))
-        is_count = len(row) == 1 < width and not number
-        if (is_number(row[0]) and not is_count) or not (is_lone or is_prose):
-            return number
-    return 0
-
-
-def _offset_of_row(content: bytes, delimiter: str, row: int) -> int:
-    """Where the text goes on after the first `row` rows that hold anything."""
-    stream = io.StringIO(layout.sample_lines(content), newline="")
-    reader = csv.reader(stream, delimiter=delimiter)
-    while row:
-        row -= any(cell.strip() for cell in next(reader))
-    return len(stream.getvalue()[: stream.tell()].encode())
 
 
 def _guess_decimal(rows: list[list[str]], delimiter: str) -> str | None:
