@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from oversmooth_cli.diagnosis.diagnose import diagnose, needs_explaining
+from oversmooth_cli.diagnosis.diagnose import diagnose, needs_explaining, shows_a_symptom
 from oversmooth_cli.diagnosis.evidence import Evidence
 from oversmooth_cli.diagnosis.thresholds import THRESHOLDS, Thresholds
 from studies.diagnosis_population import CALIBRATION, HELD_OUT, METRICS, Model, build, load
@@ -39,12 +39,18 @@ def without_labels(evidence: Evidence) -> Evidence:
     return replace(evidence, readings=readings, model_score=math.nan)
 
 
+def without_checks(evidence: Evidence) -> Evidence:
+    readings = [replace(reading, gradient=math.nan) for reading in evidence.readings]
+    return replace(evidence, readings=readings, output_effect=math.nan)
+
+
 def codes(model: Model, thresholds: Thresholds, labels: bool) -> list[str]:
     """As `osm` would judge it: the costlier checks count only where it would have run them."""
     evidence = model.evidence if labels else without_labels(model.evidence)
-    if not needs_explaining(evidence, thresholds):
-        readings = [replace(reading, gradient=math.nan) for reading in evidence.readings]
-        evidence = replace(evidence, readings=readings, output_effect=math.nan)
+    if not shows_a_symptom(without_checks(evidence), thresholds):
+        evidence = replace(evidence, smoothed_score=math.nan)
+    if not needs_explaining(without_checks(evidence), thresholds):
+        evidence = without_checks(evidence)
     return [finding.code for finding in diagnose(evidence, thresholds=thresholds).findings]
 
 
@@ -85,7 +91,7 @@ def calibrate(models: Sequence[Model]) -> Thresholds:
 def single_values() -> dict[str, Callable[[Model], float | None]]:
     def kept(model: Model, score: float) -> float:
         evidence = model.evidence
-        best = np.nanmax([reading.probe_score for reading in evidence.readings])
+        best = np.nanmax([evidence.smoothed_score, *(one.probe_score for one in evidence.readings)])
         return (score - evidence.chance) / max(best - evidence.chance, 1e-9)
 
     values = {f"`{name}`": lambda m, name=name: m.metrics[name] for name in METRICS.split(",")}

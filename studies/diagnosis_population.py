@@ -17,10 +17,10 @@ from oversmooth_cli.graphs.graph import Graph, Split
 from oversmooth_cli.graphs.load import load_graph
 from oversmooth_cli.metrics.scores import chance_error, chance_score
 
-# Fixed before any model was trained. Each side has a citation graph, a heterophilous graph, a
-# two-class task and a graph-level task.
-CALIBRATION = ("cora", "texas", "minesweeper", "mutag", "enzymes")
-HELD_OUT = ("citeseer", "pubmed", "chameleon", "proteins")
+# Each dataset's side was fixed before any model was trained. Each side has a citation graph, a
+# heterophilous graph, a two-class task and a graph-level task. `-public` has few labels.
+CALIBRATION = ("cora", "cora-public", "texas", "minesweeper", "mutag", "enzymes")
+HELD_OUT = ("citeseer", "citeseer-public", "pubmed", "chameleon", "proteins")
 
 ARCHITECTURES = {
     "gcn": {"model": "gcn"},
@@ -72,7 +72,7 @@ class Model:
 
 
 def plan(dataset: str) -> Iterator[tuple[str, int]]:
-    if dataset in LARGE:
+    if dataset in LARGE or dataset.endswith("-public"):
         return product(LARGE_ARCHITECTURES, LARGE_DEPTHS)
     return product(ARCHITECTURES, DEPTHS)
 
@@ -91,8 +91,8 @@ def build(folder: Path, datasets: tuple[str, ...]) -> None:
     """Train what `folder` does not hold yet."""
     folder.mkdir(parents=True, exist_ok=True)
     for dataset in datasets:
-        graph = load_graph(dataset)
-        split = split_of(graph)
+        graph = load_graph(dataset.removesuffix("-public"))
+        split = graph.splits[0] if dataset.endswith("-public") else split_of(graph)
         for architecture, depth in plan(dataset):
             path = folder / f"{dataset}_{architecture}_{depth}.json"
             if path.exists():

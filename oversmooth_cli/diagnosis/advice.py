@@ -61,7 +61,7 @@ class Adviser:
     def advise(self, code: str, depth: int, shallower: int | None) -> str:
         hint, to_train, untrained = _REMEDIES[code]
         if shallower is not None:
-            hint += f" Or use fewer layers: the labels are easiest to read at layer {shallower}."
+            hint += f" Or use fewer layers: the labels are easiest to read after {shallower}."
         options = to_train if self.trainable else untrained
         return f"{hint} Try {self.command(f'{options} --depth {depth}')}."
 

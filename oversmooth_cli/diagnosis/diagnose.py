@@ -18,12 +18,17 @@ class Diagnosis:
     conclusion: str
 
 
+def shows_a_symptom(evidence: Evidence, thresholds: Thresholds = THRESHOLDS) -> bool:
+    """Whether anything in the table would be a finding if the labels showed harm."""
+    return bool(find_symptoms(evidence, thresholds.harmed))
+
+
 def needs_explaining(evidence: Evidence, thresholds: Thresholds = THRESHOLDS) -> bool:
     """Whether the table shows enough to pay for zeroing the features and for a backward pass."""
     verdict = assess_harm(evidence, thresholds).verdict
     if not evidence.hidden or non_finite(evidence) or verdict == "model_sound":
         return False
-    return verdict == "harmed" or bool(find_symptoms(evidence, thresholds.harmed))
+    return verdict == "harmed" or shows_a_symptom(evidence, thresholds)
 
 
 def diagnose(
@@ -36,11 +41,10 @@ def diagnose(
     scores: Row = {}
     shallower = None
     if harm.verdict == "harmed":
-        shallower = harm.best_layer if 0 < harm.best_layer < depth else None
+        shallower = harm.best_depth if 0 < harm.best_depth < depth else None
         scores = {
-            "best_layer": harm.best_layer,
+            "best_depth": harm.best_depth,
             "best_probe_score": harm.best_score,
-            "last_good_layer": harm.last_good_layer,
             "last_probe_score": evidence.readings[-1].probe_score,
             "chance": evidence.chance,
         }

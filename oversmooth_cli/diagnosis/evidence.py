@@ -56,6 +56,9 @@ class Evidence:
     score_error: float = math.nan
     # The model's own score on the items that the probe holds out.
     model_score: float = math.nan
+    # The probe's score on the input smoothed twice: what a shallow model could reach. A network
+    # that fails from its first layer on has no layer of its own to show that.
+    smoothed_score: float = math.nan
     output_finite: bool = True
     # How much of the output changes when the features are zeroed.
     output_effect: float = math.nan
@@ -92,7 +95,7 @@ def signals(state: State, graph: Graph, *, with_rank: bool = True) -> dict[str, 
             pooled = _pooled(state, graph)
             found["pooled_spread"] = _off_subspace(pooled)[1]
             found["pooled_erank"] = estimate(_ERANK, pooled).value
-    finite = state.finite.reshape(copies, -1).all(axis=1)
+    finite = state.finite_copies
     found = {name: np.where(finite, values, np.nan) for name, values in found.items()}
     return found | {"finite": finite, "probe_score": state.probe_scores}
 

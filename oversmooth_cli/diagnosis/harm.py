@@ -1,6 +1,7 @@
 """Whether label information survives to the end, which decides if a symptom is a fault."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,15 +9,15 @@ from oversmooth_cli.diagnosis.evidence import Evidence
 from oversmooth_cli.diagnosis.thresholds import SIGNIFICANT_ERRORS, Thresholds
 
 Verdict = Literal["harmed", "unknown", "probe_sound", "model_sound"]
+SMOOTHING_STEPS = 2
 
 
 @dataclass(frozen=True)
 class Harm:
     verdict: Verdict
-    best_layer: int = 0
+    # The depth at which the labels are easiest to read, and the score there.
+    best_depth: int = 0
     best_score: float = math.nan
-    # The last layer whose probe keeps enough of the best margin.
-    last_good_layer: int = 0
     sentence: str = ""
 
 
@@ -27,11 +28,12 @@ def assess_harm(evidence: Evidence, thresholds: Thresholds) -> Harm:
     best = max(probed, key=lambda reading: reading.probe_score)
     chance, model, last = evidence.chance, evidence.model_score, evidence.readings[-1].probe_score
     noticeable = chance + SIGNIFICANT_ERRORS * evidence.score_error
-    enough = chance + thresholds.margin_kept * (best.probe_score - chance)
+    reachable = max(best.probe_score, evidence.smoothed_score)
+    enough = chance + thresholds.margin_kept * (reachable - chance)
     verdict: Verdict
     if model > noticeable and model >= enough:
         verdict = "model_sound"
-    elif best.probe_score <= noticeable:
+    elif reachable <= noticeable:
         verdict = "unknown"
     else:
         verdict = "probe_sound" if math.isnan(model) and last >= enough else "harmed"
@@ -39,14 +41,14 @@ def assess_harm(evidence: Evidence, thresholds: Thresholds) -> Harm:
     scores = [f"{best.probe_score:.2f} at layer {best.layer}"]
     if best is not probed[-1]:
         scores.append(f"{probed[-1].probe_score:.2f} at layer {probed[-1].layer}")
-    sentence = f"On validation labels a linear probe scores {' and '.join(scores)}"
+    if verdict == "harmed" and reachable > best.probe_score:
+        scores.insert(0, f"{reachable:.2f} on the input smoothed twice")
+    sentence = f"On validation labels a linear probe scores {listing(scores)}"
     if not math.isnan(model):
-        sentence += f", and the model {model:.2f}"
-    good = [reading.layer for reading in probed if reading.probe_score >= enough]
-    return Harm(
-        verdict,
-        best.layer,
-        best.probe_score,
-        max(good, default=0),
-        f"{sentence} (chance is {chance:.2f}).",
-    )
+        sentence += f"; the model scores {model:.2f}"
+    best_depth = best.layer if reachable == best.probe_score else SMOOTHING_STEPS
+    return Harm(verdict, best_depth, reachable, f"{sentence} (chance is {chance:.2f}).")
+
+
+def listing(parts: Sequence[str]) -> str:
+    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from oversmooth_cli.diagnosis.evidence import Evidence
-from oversmooth_cli.diagnosis.harm import Harm
+from oversmooth_cli.diagnosis.harm import Harm, listing
 from oversmooth_cli.diagnosis.symptoms import Symptom, power_of_ten
 from oversmooth_cli.diagnosis.thresholds import Limits
 
@@ -60,7 +60,7 @@ def disagreements(evidence: Evidence, limits: Limits) -> Iterator[str]:
 def spared(symptoms: Sequence[Symptom], harm: Harm) -> Iterator[str]:
     """Symptoms that would be findings, were it not for the labels."""
     if symptoms:
-        happens = _listing([_WHAT_HAPPENS[symptom.code] for symptom in symptoms])
+        happens = listing([_WHAT_HAPPENS[symptom.code] for symptom in symptoms])
         yield f"By the metrics alone {happens}, but the labels survive, so it is not a fault."
 
 
@@ -69,7 +69,7 @@ def conclude(evidence: Evidence, symptoms: Sequence[Symptom], harm: Harm) -> str
         return "There is no hidden layer to judge."
     last = evidence.readings[-1]
     if symptoms:
-        happens = _listing([_what_and_where(symptom) for symptom in symptoms])
+        happens = listing([_what_and_where(symptom) for symptom in symptoms])
         opening = (
             "Depth is hurting this network:" if harm.verdict == "harmed" else "In this network"
         )
@@ -79,8 +79,8 @@ def conclude(evidence: Evidence, symptoms: Sequence[Symptom], harm: Harm) -> str
     rank = "" if math.isnan(last.erank) else f", where the effective rank is {last.erank:.3g}"
     if harm.verdict == "harmed":
         return (
-            f"Nothing collapses by layer {last.layer}{rank}, yet the network does worse than its "
-            f"own best layer allows: it may be undertrained or overfitted. {harm.sentence}"
+            f"Nothing collapses by layer {last.layer}{rank}, yet the network does worse than a "
+            f"linear probe: it may be undertrained or overfitted. {harm.sentence}"
         )
     opening = "No collapse" if harm.verdict == "unknown" else "No harm from depth"
     return f"{opening} up to layer {last.layer}{rank}. {harm.sentence}".strip()
@@ -89,7 +89,3 @@ def conclude(evidence: Evidence, symptoms: Sequence[Symptom], harm: Harm) -> str
 def _what_and_where(symptom: Symptom) -> str:
     where = "up to" if symptom.code == "vanishing-gradients" else "from"
     return f"{_WHAT_HAPPENS[symptom.code]} {where} layer {symptom.layer}"
-
-
-def _listing(parts: Sequence[str]) -> str:
-    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from oversmooth_cli.diagnosis.advice import Adviser
-from oversmooth_cli.diagnosis.diagnose import diagnose, needs_explaining
+from oversmooth_cli.diagnosis.diagnose import diagnose, needs_explaining, shows_a_symptom
 from oversmooth_cli.diagnosis.evidence import Evidence
 from oversmooth_cli.diagnosis.pictures import Album, metric_figure
 from oversmooth_cli.engine.examine_checks import run_checks
@@ -82,6 +82,8 @@ def examine(
         raise InputError("The model gave no layer state to measure. Name some with --layers.")
     for track in judged:
         track.finish()
+        if thorough or shows_a_symptom(track.evidence):
+            track.probe_smoothed_input()
 
     replays = getattr(subject, "replays", False)
     scores = {} if replays else _merged(track.score_output(output) for track in judged)

@@ -37,6 +37,7 @@ class Track:
     rows: list[Row] = field(default_factory=list, init=False)
     last_hidden: Row = field(default_factory=dict, init=False)
     sketches: dict[Place, np.ndarray] = field(default_factory=dict, init=False)
+    _input: np.ndarray | None = field(default=None, init=False)
     _unmeasured: State | None = field(default=None, init=False)
 
     @cached_property
@@ -70,7 +71,9 @@ class Track:
             # A copy, because the model may go on to change its state in place.
             self._unmeasured = replace(state, x=state.x.copy()) if layer.layer else state
         self.evidence.readings.append(self._read(layer.layer, state, skim=self.brief))
-        if layer.layer > 0:
+        if layer.layer == 0:
+            self._input = state.x
+        else:
             self.sketches[self.node_type, layer.layer] = sketch(state.x)
         if self.album is not None:
             self.album.add(layer.layer, state)
@@ -82,6 +85,10 @@ class Track:
             self.last_hidden = measure_state(state, self.metrics)
             readings[-1] = self._read(readings[-1].layer, state, skim=False)
             self._unmeasured = None
+
+    def probe_smoothed_input(self) -> None:
+        if self.probe is not None and self._input is not None:
+            self.evidence.smoothed_score = self.probe.smoothed_score(self._input)
 
     def _read(self, layer: int, state: State, *, skim: bool) -> Reading:
         """Skimming a wide state leaves out its rank, and probes only layers 0, 1, 2, 4, 8..."""
@@ -116,7 +123,7 @@ class Track:
         if self.probe is not None:
             self.evidence.model_score = score_on(self.probe.held_out)
         if self.split is None:
-            scores = {self.graph.score: score_on(np.arange(len(labels)))}
+            scores: dict[str, float] = {self.graph.score: score_on(np.arange(len(labels)))}
         else:
             parts = vars(self.split).items()
             scores = {f"{part}_{self.graph.score}": score_on(items) for part, items in parts}

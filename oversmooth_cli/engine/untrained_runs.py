@@ -101,7 +101,7 @@ class Gauge:
         return replace(start_evidence(self.graph, self.probe), readings=readings)
 
 
-def median(courses: Sequence[np.ndarray]) -> np.ndarray:
+def median(courses: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
     """Layer by layer, over the seeds that have a value. NaN where most have none."""
     ordered = np.sort(np.asarray(courses, dtype=np.float64), axis=0)
     defined = np.sum(~np.isnan(ordered), axis=0)

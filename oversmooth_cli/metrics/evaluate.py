@@ -87,7 +87,7 @@ def measure(metric: Metric, state: State) -> Measured:
     value, floor = (part.reshape(shape) for part in estimate(metric, state))
     exponent = (metric.degree * (state.exponent + state.carried)).reshape(shape)
     top = exponent.max(axis=1)
-    defined = ~np.isnan(value) & state.finite.reshape(shape).all(axis=1, keepdims=True)
+    defined = ~np.isnan(value) & state.finite_copies[:, None]
     with np.errstate(invalid="ignore"):
         value, floor = (
             np.ldexp(part, exponent - top[:, None]).sum(axis=1, where=defined) / defined.sum(axis=1)

@@ -69,7 +69,7 @@ def edge_squares(
             while ahead < min(position + ARCS_AHEAD, len(indices)):
                 if indices[ahead] <= i:
                     for offset in range(0, row_bytes, CACHE_LINE):
-                        _prefetch(address + indices[ahead] * row_bytes + offset)
+                        _prefetch(address + indices[ahead] * row_bytes + offset)  # type: ignore[call-arg]
                 ahead += 1
             j = indices[position]
             if j < i and own != 0 and weight[j] != 0:

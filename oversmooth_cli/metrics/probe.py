@@ -1,5 +1,6 @@
 """The linear probe: how much label information a matrix holds. Ridge regression, in closed form."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -131,7 +132,20 @@ class LabelProbe:
     def score(self, x: np.ndarray) -> float:
         """The held-out score on a state of all the nodes."""
         items = pool(self.graph, x) if self.graph.task == "graph" else x
-        outputs = ridge_outputs(
-            items[self.train], self.labels[self.train], items[self.held_out], self.graph.num_classes
-        )
+        return self._score(items[self.train], items[self.held_out])
+
+    def smoothed_score(self, x: np.ndarray) -> float:
+        """The score on dad² X, as of a two-layer SGC. Graph tasks have none."""
+        from scipy.sparse import diags_array, eye_array
+
+        if self.graph.task == "graph" or not np.isfinite(x).all():
+            return math.nan
+        adjacency = self.graph.adjacency
+        scale = diags_array((1.0 + adjacency.degree) ** -0.5)
+        dad = (scale @ (adjacency.to_scipy() + eye_array(len(x))) @ scale).tocsr().astype(x.dtype)
+        once = dad @ x
+        return self._score(dad[self.train] @ once, dad[self.held_out] @ once)
+
+    def _score(self, train: np.ndarray, held_out: np.ndarray) -> float:
+        outputs = ridge_outputs(train, self.labels[self.train], held_out, self.graph.num_classes)
         return score(self.graph.score, outputs, self.labels[self.held_out])

@@ -48,7 +48,7 @@ def singular_values(x: np.ndarray, starts: np.ndarray, scale: np.ndarray) -> np.
 
 
 def is_wide_and_sparse(x: np.ndarray) -> bool:
-    return min(x.shape) >= WIDE_SIDE and np.count_nonzero(x != 0) < SPARSE_DENSITY * x.size
+    return min(x.shape) >= WIDE_SIDE and int(np.count_nonzero(x != 0)) < SPARSE_DENSITY * x.size
 
 
 def to_sparse(x: np.ndarray) -> Any:
@@ -81,7 +81,7 @@ def _of_tall(x: np.ndarray, scale: float) -> np.ndarray:
         sigma = _from_gram(reduce(np.add, (block.T @ block for block in _blocks(x, scale))))
     if x.dtype == np.float32 or sigma[-1] > WELL_CONDITIONED * sigma[0]:
         return sigma
-    triangle = np.empty((0, x.shape[1]))
+    triangle: Any = np.empty((0, x.shape[1]))
     for block in _blocks(x, scale):
         triangle = np.linalg.qr(np.concatenate([triangle, block]), mode="r")
     return np.linalg.svd(triangle, compute_uv=False)

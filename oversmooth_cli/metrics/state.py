@@ -66,6 +66,10 @@ class State:
         return np.isfinite(self.topology.graph_sums(self._rows[0]))
 
     @cached_property
+    def finite_copies(self) -> np.ndarray:
+        return np.asarray(self.finite.reshape(self.topology.copies, -1).all(axis=1))
+
+    @cached_property
     def exponent(self) -> np.ndarray:
         return np.maximum.reduceat(self._rows[1], self.topology.starts[:-1])
 
@@ -113,7 +117,7 @@ class State:
         scores = np.full(copies, np.nan)
         if self.probe is not None:
             parts = self.x.reshape(copies, -1, self.x.shape[1])
-            for copy in np.flatnonzero(self.finite.reshape(copies, -1).all(axis=1)):
+            for copy in np.flatnonzero(self.finite_copies):
                 scores[copy] = self.probe.score(parts[copy])
         return scores
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from oversmooth_cli.diagnosis.advice import Adviser
@@ -73,10 +72,10 @@ def synthetic(
 
     source = DEFAULT_GRAPH if graph is None else graph
     loaded = load_graph(source, features=features, labels=labels, data_dir=data_dir, seed=seed)
-    if features is None:
+    if features is None or loaded.features is None:
         loaded = replace(loaded, features=None)
     else:
-        design = replace(design, width=np.shape(loaded.features)[1])
+        design = replace(design, width=loaded.features.shape[1])
     check_limit("feature values", loaded.num_nodes * design.width)
     probe = LabelProbe.of(loaded, None, seed)
     chosen = chosen if metrics else choose_metrics(None, labelled=probe is not None)

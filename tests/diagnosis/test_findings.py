@@ -176,6 +176,20 @@ def test_a_rank_of_one_that_carries_two_classes_is_no_fault():
     assert seen.summary["test_accuracy"] == 1
 
 
+def test_a_network_that_fails_from_its_first_layer_is_held_against_the_smoothed_input():
+    labels, features = np.arange(300) // 150, np.random.default_rng(1).standard_normal((300, 16))
+    features[:, 0] += 1.3 * (labels - 0.5)
+    graph = replace(load_graph("sbm:n=300,blocks=2,degree=20,homophily=0.95"), features=features)
+    assert (graph.labels == labels).all()
+    seen = examine(
+        Toy(graph, lambda x, dad, layer: x[:, :1].expand(-1, 16), head=lambda x: x[:, 0])
+    )
+    (evidence,) = seen.evidence
+    assert evidence.model_score > max(each.probe_score for each in evidence.readings) - 0.05
+    assert evidence.smoothed_score > 0.9
+    assert [finding.code for finding in seen.findings] == ["rank-collapse"]
+
+
 def test_a_narrow_state_or_input_has_not_collapsed():
     assert found(Toy(BARE, lambda x, dad, layer: x[:, :1])) == {}
     one_column = replace(BARE, features=BARE.features[:, :1])
