@@ -54,6 +54,7 @@ def test_features_reach_their_nodes(load, edges, features):
         (NAMED, "Zoë A,cat\n007,dog\nNA,\n", ["dog", None, "cat"]),
         (NAMED, "who,age,Label\nZoë A,3,2\n007,4,1\nNA,5,2\n", ["1", "2", "2"]),
         ('from,to\n"#ai",ml\n', "id,y\n#ai,a\nml,b\n", ["a", "b"]),
+        (FROM_0, "id,size,kind\n0,0.5,a\n1,1.5,b\n2,1.5,a\n", ["a", "b", "a"]),
         (FROM_0, "id,y\n2,1.0\n1,NaN\n0,0.0\n", [0, None, 1]),
         (FROM_0, "2,0\n1,-1\n0,2\n", [2, None, 0]),
         (FROM_0, "1,0\n0,1\n", [1, 0, None]),

@@ -53,7 +53,10 @@ def read_labels(given: Any, nodes: np.ndarray) -> Rows:
     else:
         column = _label_column(table, columns, options.column)
         found = values.text_labels(_label_cells(table, column, options.exact), options.exact)
-        rows = replace(rows, column=column)
+        note = f"Labels are the column {table.title(column)} of {table.source.path.name}."
+        rows = replace(
+            rows, column=column, notes=(*rows.notes, note) if columns[1:] else rows.notes
+        )
     if found is None:
         raise InputError(
             f"{rows.what} holds fractions or several labels a node, and osm trains classifiers. "
@@ -257,14 +260,20 @@ def _label_cells(table: Table, column: int, exact: bool) -> list[str]:
 def _label_column(table: Table, columns: list[int], chosen: str | None) -> int:
     if chosen is not None:
         return table.find(chosen)
-    named = [column for column in table.named(LABEL_NAMES) if column in columns]
-    texts = [column for column in columns if _is_text(table, column)]
     # Gephi keeps each node's caption under Label.
-    classes = [one for one in named if len(table.columns[one].unique()) < len(table)]
-    for found in (columns, classes[:1], texts if table.header is None else []):
+    named = [
+        column
+        for column in table.named(LABEL_NAMES)
+        if column in columns and len(table.columns[column].unique()) < len(table)
+    ]
+    texts = [column for column in columns if _is_text(table, column)]
+    discrete = [
+        column
+        for column in columns
+        if values.text_labels(table.columns[column][:SAMPLE_ROWS].to_pylist()) is not None
+    ]
+    for found in (columns, named[:1], discrete, texts if table.header is None else []):
         if len(found) == 1:
             return found[0]
-    titles = ", ".join(map(table.title, columns[:12]))
-    raise table.source.ambiguous(
-        f"any of its columns ({titles}) may hold the labels", "column=NAME"
-    )
+    titles = ", ".join(map(table.title, list(dict.fromkeys(texts + discrete + columns))[:8]))
+    raise table.source.ambiguous(f"several columns ({titles}) may hold the labels", "column=NAME")
