@@ -32,7 +32,7 @@ _ENERGIES = re.compile(r"dirichlet(_norm|_rusch)?|mu(_norm)?|subspace_distance|m
 class Baseline:
     """Fails on a value that is worse than the stored one by more than its tolerance, or on a
     finding that is new. A value with no worse direction counts, both ways, if it has a tolerance
-    of its own."""
+    of its own, or if the report holds nothing else."""
 
     path: str
     stored: Report
@@ -50,32 +50,27 @@ class Baseline:
         self.require_command(report.command)
         self._require_same_graph(report)
         before, now = _numbers(self.stored), _values(report)
-        watched = [name for name in before if self._tolerance(name) is not None]
+        watched = list(filter(self._is_watched, before)) or list(before)
         if absent := [name for name in watched if name not in now]:
             raise InputError(
                 f"The baseline {self.path} has {', '.join(absent[:5])}, which this run lacks. "
                 "Run with the baseline's options, or make the baseline again."
             )
         if not watched:
-            raise InputError(
-                f"The baseline {self.path} has no value that can regress. Name one with "
-                "--tolerance NAME=5%, or use --fail-if."
-            )
+            raise InputError(f"The baseline {self.path} has no number to compare. Use --fail-if.")
         new = sorted(set(finding_codes(report)) - set(finding_codes(self.stored)))
         return [
             *(self._compare(name, before[name], now[name]) for name in watched),
             GateResult("baseline:new-findings", len(new), not new, ", ".join(new)),
         ]
 
-    def _tolerance(self, name: str) -> float | None:
+    def _is_watched(self, name: str) -> bool:
         metric = _metric_of(name)
-        if metric in self.tolerances:
-            return self.tolerances[metric]
-        is_watched = _worse_direction(metric) and not _ENERGIES.fullmatch(metric)
-        return self.tolerances[EVERY_VALUE] if is_watched else None
+        is_telling = _worse_direction(metric) != 0 and not _ENERGIES.fullmatch(metric)
+        return is_telling or metric in self.tolerances
 
     def _compare(self, name: str, before: float, now: Any) -> GateResult:
-        tolerance = self._tolerance(name) or 0.0
+        tolerance = self.tolerances.get(_metric_of(name), self.tolerances[EVERY_VALUE])
         direction = _worse_direction(_metric_of(name))
         if is_undefined(now):
             passed = False

@@ -7,11 +7,11 @@ from typing import Any
 
 from oversmooth_cli.checks import parse_gates
 from oversmooth_cli.cli.common import Common
-from oversmooth_cli.cli.outputs import check_outputs
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.files import atomic_write
 from oversmooth_cli.formats import FORMATS, plot_format, print_report, table_name
 from oversmooth_cli.gates import Gate
+from oversmooth_cli.outputs import check_outputs
 from oversmooth_cli.registry import choose
 from oversmooth_cli.report import GateResult, Report
 from oversmooth_cli.threads import limit_threads

@@ -14,7 +14,7 @@ PAGE_STEPS = 300
 
 
 def render(report: Report, table: str | None = None) -> str:
-    return _fill("page.html", report, view.table_views(report, table, PAGE_STEPS))
+    return _fill("page.html", report, view.table_views(report, table, PAGE_STEPS, wide=True))
 
 
 def fragment(report: Report) -> str:

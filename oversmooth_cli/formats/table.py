@@ -19,6 +19,7 @@ from oversmooth_cli.formats.trend import BARS
 from oversmooth_cli.report import Report
 
 NARROWEST = 40
+WIDE = 110
 WIDEST_PROSE = 110
 
 _TO_ASCII = str.maketrans(
@@ -54,7 +55,10 @@ class _Page:
     def lines(self, report: Report, only: str | None) -> Iterator[Line]:
         sections = [
             self._heading(report),
-            *(self._table(table) for table in view.table_views(report, only)),
+            *(
+                self._table(table)
+                for table in view.table_views(report, only, wide=self.width >= WIDE)
+            ),
             self._summary(report),
             *(self._finding(report, number) for number in range(len(report.findings))),
             self._gates(report),

@@ -11,7 +11,7 @@ BARS = "▁▂▃▄▅▆▇█"
 SPARK_LENGTH = 7
 # A column that varies by less than this share of its size is drawn flat, not magnified.
 FLAT = 0.01
-LOG_SCALE_RATIO = 30
+LOG_SCALE_RATIO = 100
 
 
 def spark(values: Sequence[Any]) -> str:

@@ -48,13 +48,20 @@ class TableView:
         return list(zip(*(column.cells for column in self.columns), strict=True))
 
 
-def table_views(report: Report, only: str | None, steps: int = READABLE_STEPS) -> list[TableView]:
-    """The tables meant for people, thinned to about `steps` layers; or all of the table `only`."""
+def table_views(
+    report: Report, only: str | None, steps: int = READABLE_STEPS, wide: bool = False
+) -> list[TableView]:
+    """The tables meant for people, thinned to about `steps` layers; or all of the table `only`.
+
+    In a `wide` view, a table of layers also shows the course of every metric of the summary.
+    """
     starts = {finding.layer for finding in report.findings}
     views = []
     for name, table in report.tables.items():
         names = table.columns
-        if only is None and table.shown is not None:
+        if only is None and wide and name == "layers" and table.shown:
+            names = [key for key in names if key in table.shown or key in report.summary]
+        elif only is None and table.shown is not None:
             names = [column for column in table.shown if column in names]
         if names and only in (None, name):
             views.append(_view(name, table, names, len(table.rows) if only else steps, starts))

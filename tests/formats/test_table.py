@@ -48,6 +48,13 @@ def test_a_wide_terminal_gets_one_part(report, monkeypatch):
     assert report.render().count("trend") == 1
 
 
+def test_a_wide_terminal_also_gets_the_metrics_of_the_summary(report, monkeypatch):
+    report.tables["layers"].shown = ("layer", "dirichlet")
+    assert len(cells_by_layer(report.render())[1]) == 1
+    monkeypatch.setenv("COLUMNS", "200")
+    assert cells_by_layer(report.render())[1] == ["7.00e+00", "24.00", "6.31e-01"]
+
+
 def test_a_long_table_is_thinned_but_keeps_the_layer_of_a_finding(report):
     text = report.render()
     layers = cells_by_layer(text)

@@ -110,10 +110,19 @@ def test_a_wrong_tolerance_is_refused(failures, tolerance):
         failures(report(), tolerance)
 
 
+def test_where_nothing_has_a_bad_direction_every_number_is_compared(tmp_path):
+    def radius(hops):
+        return Report("receptive-field", {}, {"problem_radius": hops}, {})
+
+    (tmp_path / "radius.json").write_text(radius(2).render("json"))
+    verdicts = [check(radius(hops), baseline=tmp_path / "radius.json").passed for hops in (1, 2, 3)]
+    assert verdicts == [False, True, False]
+
+
 def test_a_baseline_with_nothing_to_compare_is_never_a_pass(tmp_path):
-    bare = Report("rewire", {}, {"nodes": 3}, {})
+    bare = Report("rewire", {}, {"nodes": None}, {})
     (tmp_path / "bare.json").write_text(bare.render("json"))
-    with pytest.raises(InputError, match="no value that can regress"):
+    with pytest.raises(InputError, match="no number to compare"):
         check(bare, baseline=tmp_path / "bare.json")
     with pytest.raises(InputError, match="Add --baseline"):
         check(bare, tolerance="5%")

@@ -16,8 +16,10 @@ FOLDER_OPTIONS = ("graph", "file", "checkpoint", "split")
 
 
 def check_outputs(options: Mapping[str, Any]) -> None:
-    """`options` holds all of a command's options, by their parameters' names."""
-    outputs = {name: Path(options[name]) for name in OUTPUT_OPTIONS if options.get(name)}
+    """`options` holds a command's options by their parameters' names. Objects are passed over."""
+    outputs = {
+        name: Path(options[name]).expanduser() for name in OUTPUT_OPTIONS if options.get(name)
+    }
     for name, path in outputs.items():
         _check_writable(name, path)
         if path.exists() and (source := _reader_of(path, options)):
@@ -64,7 +66,8 @@ def _reader_of(output: Path, options: Mapping[str, Any]) -> str | None:
     # The data folder may be the working folder too, so only what datasets consist of is kept.
     data_dir = options.get("data_dir") or os.environ.get("OSM_DATA_DIR")
     if data_dir and any(_same(data_dir, folder) for folder in folders):
-        is_named = output.suffix == ".npz" and canonical(output.stem) == options.get("graph")
+        graph = options.get("graph")
+        is_named = isinstance(graph, str) and canonical(output.name) == canonical(f"{graph}.npz")
         if is_named or any(home.parent.name == "raw" for home in homes):
             return f"part of {data_dir}"
     return None
