@@ -67,6 +67,14 @@ def measure(
     model_arg: ModelArgs = None,
     layers: Layers = None,
     adjacency: AdjacencyValues = None,
+    split: Annotated[
+        str | None,
+        option(
+            metavar="FILE",
+            help="The split that it was trained on, if that is not the dataset's first.",
+            panel=OWN_MODEL,
+        ),
+    ] = None,
     metrics: Annotated[
         str | None, option(metavar="NAMES", help="A comma list of metrics, or all.", panel="Output")
     ] = None,
@@ -81,6 +89,7 @@ def measure(
         file,
         common.graph,
         metrics=metrics,
+        split=split,
         layers=layers,
         adjacency=adjacency,
         model_class=model,

@@ -126,6 +126,8 @@ def _with_settings(opened: Opened, request: Request, **named: str) -> Opened:
     }
     if given.get("data_dir") == os.environ.get("OSM_DATA_DIR"):
         given.pop("data_dir", None)
+    if "checkpoint" not in named:
+        del given["device"]  # a live model runs where it is
     settings = named | {"graph": None} | given | opened.settings | {"seed": opened.seed}
     return replace(opened, settings=settings)
 
@@ -204,6 +206,18 @@ def _restore(
                 return model.to(device), weights.load_weights(model, tensors, path)
         except InputError as error:
             errors.append(error)
+    if isinstance(errors[0], weights.MisfitError):
+        parameters = inspect.signature(find_constructor(request.model)).parameters.values()
+        defaults = [
+            f"{p.name}={p.default!r}"
+            for p in parameters
+            if p.name not in arguments and isinstance(p.default, int | str)
+        ]
+        left = f" Left at their defaults: {', '.join(defaults)}." if defaults else ""
+        raise InputError(
+            f"{errors[0]}\nBuild it as it was trained, with --model-arg key=value, on the same "
+            f"features.{left}"
+        )
     raise errors[0]
 
 

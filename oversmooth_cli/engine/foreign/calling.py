@@ -1,11 +1,10 @@
 """Calling a user's `forward` as it is written."""
 
-import inspect
-import re
 import sys
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -24,23 +23,11 @@ from oversmooth_cli.engine.foreign.arguments import (
     tensors_in,
 )
 from oversmooth_cli.engine.foreign.isolation import isolated
+from oversmooth_cli.engine.foreign.signatures import choose_roles, parameters_of
 from oversmooth_cli.engine.foreign.user_code import user_code
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.registry import choose
 
-_USUAL_NAMES = {
-    "x": r"x|h|x_?0|inputs?|(node_?|in_?)?(feat(ure)?s?|attrs?)|nodes",
-    "edge_index": r"edge_?(index|idx|list)|edges|ei",
-    "adj": r"a|(sparse_|dense_|norm_)?adj(acency)?(_\w+)?|a_(hat|norm)",
-    "data": r"(batched_|batch_|graph_|pyg_|hetero_)?data|g|graphs?",
-    "batch": r"batch(_?(index|idx|vec(tor)?|ids?))?",
-    "edge_weight": r"(edge_?)?weights?|ew",
-    "edge_attr": r"edge_?(attrs?|feat(ure)?s?)|e|ea",
-    "edge_label_index": r"edge_label_index|(pos|neg)_edge(_index|s)?|(node_)?pairs|links",
-    "source": r"src|row",
-    "target": r"dst|col",
-    "node_ids": r"n_id|node_(ids?|idx|index)",
-}
 _PRODUCTS = {"mm", "matmul", "__matmul__", "spmm", "dsmm", "_sparse_mm", "einsum"}
 _CALL_REMEDY = (
     "Check that the graph is the one that the model was written for. In Python, "
@@ -139,93 +126,38 @@ def _entry(model: nn.Module) -> Callable[..., Any]:
     return encode
 
 
-def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    """A wrapper that takes only *args and **kwargs is asked what its submodules take."""
-    is_module = isinstance(function, nn.Module)
-    signature = inspect.signature(getattr(function, "forward", function))
-    named = [
-        p for p in signature.parameters.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-    ]
-    if named or not signature.parameters or not is_module:
-        return named
-    assert isinstance(function, nn.Module)
-    return next(filter(None, map(_parameters, function.children())), [])
-
-
-def _roles(parameters: list[inspect.Parameter], offered: Mapping[str, Any]) -> dict[str, str]:
-    """What each parameter stands for: by its name, and failing that by its place."""
-    required = [p.name for p in parameters if p.default is p.empty]
-    roles = {}
-    for parameter in parameters:
-        name = parameter.name.removesuffix("_dict")
-        usual = (role for role, names in _USUAL_NAMES.items() if re.fullmatch(names, name.lower()))
-        roles[parameter.name] = name if name in offered else next(usual, name)
-    known = {*_USUAL_NAMES, *offered}
-    sees_edges = not {"edge_index", "adj", "data", "source"}.isdisjoint(roles.values())
-    if len(required) == 1 and not sees_edges and required[0].lower() not in ("x", "features"):
-        if roles[required[0]] in ("batch", "x") or roles[required[0]] not in known:
-            roles[required[0]] = "data"
-    elif len(required) > 1:
-        if roles[required[0]] not in known and "x" not in roles.values():
-            roles[required[0]] = "x"
-        if roles[required[1]] == "data" or (roles[required[1]] not in known and not sees_edges):
-            roles[required[1]] = "edge_index"
-    return roles
-
-
 def _bind(model: nn.Module, source: Any, form: AdjacencyForm) -> Call:
-    function = _entry(model)
-    convert = _conversion(model)
+    function, convert = _entry(model), _conversion(model)
     source = map_tensors(source, convert)
     offered = map_tensors(offered_by(source), convert)
-    parameters = _parameters(function)
-    roles = _roles(parameters, offered)
-    given: dict[str, Any] = {}
-    builds_adjacency = False
-    for parameter in parameters:
-        role, is_required = roles[parameter.name], parameter.default is parameter.empty
-        has_edges = any(roles[name] in ("edge_index", "adj", "data") for name in given)
-        if not is_required and not _is_worth_passing(role, offered, has_edges):
-            continue
-        value = offered.get(role)
+    parameters = parameters_of(function)
+    roles = choose_roles(type(model).__name__, parameters, offered)
+    builds_adjacency = "adj" in roles.values() and not {"adj", "adj_t"} & offered.keys()
+
+    def value_for(role: str) -> Any:
         if role == "data":
-            value = source if is_pyg_data(source) else as_data(offered)
-        elif role in ("adj", "edge_index") and value is None:
-            value = offered.get("adj_t", offered.get("adj", offered.get("edge_index")))
-            if role == "adj" and isinstance(value, Tensor) and value is offered.get("edge_index"):
-                with warnings.catch_warnings(action="ignore"):  # "CSR support is in beta"
-                    value, builds_adjacency = convert(adjacency_matrix(offered, form)), True
-        elif value is None:
-            value = map_tensors(stand_in(role, offered), convert)
-        if value is None and role not in ("edge_attr", "x"):
-            raise InputError(
-                f"{type(model).__name__} takes `{parameter.name}`, which the graph does not have. "
-                f"Give it a default, or use a PyG Data object that has `{parameter.name}`. "
-                "In Python, measure(model, data, args=(...)) passes the arguments of your choice."
-            )
-        given[parameter.name] = value
-    positional = []
-    for parameter in parameters:
-        if parameter.name not in given or parameter.kind is parameter.KEYWORD_ONLY:
-            break
-        positional.append(parameter.name)
-    takes_features = any(roles[name] in ("x", "data") for name in given)
+            return source if is_pyg_data(source) else as_data(offered)
+        if role == "adj" and builds_adjacency:
+            with warnings.catch_warnings(action="ignore"):  # "CSR support is in beta"
+                return convert(adjacency_matrix(offered, form))
+        if role in offered:
+            return offered[role]
+        if role in ("adj", "edge_index"):
+            return offered.get("adj_t", offered.get("adj"))
+        return map_tensors(stand_in(role, offered), convert)
+
+    given = {name: value_for(role) for name, role in roles.items()}
+    in_order = takewhile(lambda p: p.name in given and p.kind is not p.KEYWORD_ONLY, parameters)
+    positional = [parameter.name for parameter in in_order]
     return Call(
         model,
         function,
         args=tuple(given[name] for name in positional),
         kwargs={name: value for name, value in given.items() if name not in positional},
-        features=offered.get("x") if takes_features else None,
+        features=offered.get("x") if {"x", "data"} & set(roles.values()) else None,
         text=f"{type(model).__name__}{'' if function is model else '.encode'}({', '.join(given)})",
         adjacency=form if builds_adjacency else None,
     )
-
-
-def _is_worth_passing(role: str, offered: Mapping[str, Any], has_edges: bool) -> bool:
-    """Labels and masks are not passed unasked: they switch a model to a loss or a subset."""
-    if role in ("edge_index", "adj", "data"):
-        return not has_edges
-    return role in offered and role != "y" and not role.endswith("mask")
 
 
 def _conversion(model: nn.Module) -> Callable[[Tensor], Tensor]:

@@ -22,7 +22,7 @@ def run_hollow(operation: Operation, operands: list[Tensor]) -> Any:
         return None if operation.name == "setitem" else operation.args[0]
     device = operands[0].device
     if operation.name in ops.PRODUCTS and operands[0].layout is not torch.strided:
-        dense = operands[1]
+        dense = operands[1].t() if operation.name == "linear" else operands[1]
         return dense.new_empty(len(operands[0]), *dense.shape[1:])
     try:
         args, kwargs = map_tensors((operation.args, operation.kwargs), _without_data)

@@ -20,7 +20,7 @@ def gather(event: Event) -> None:
         return _look_up(event, table, axis, index)
     is_per_node = axis < result.dim() and result.shape[axis] in event.nodes
     # A coarsened graph's rows, looked up for each node, are spread out and not aggregated.
-    is_unpooled = is_per_node and len(table) != len(result) and None in event.nodes.sizes
+    is_unpooled = is_per_node and len(table) < len(result) and None in event.nodes.sizes
     if source.rows is Rows.EDGES and not is_unpooled:
         return general(event)
     if source.node_axes and axis not in source.node_axes:

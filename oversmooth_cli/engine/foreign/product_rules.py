@@ -42,14 +42,19 @@ def einsum(event: Event) -> None:
 
 
 def attention(event: Event) -> None:
-    sent = event.operation.argument(2, "value")
+    """It passes messages if its sequence is the nodes, and not, say, each node's neighbours."""
+    sent, result = event.operation.argument(2, "value"), event.result
     source = event.signal(sent)
     event.carry(sent)
-    if source is not None and source.node_axes and event.result.dim() == sent.dim():
-        axis = source.node_axes[0]
-        if event.result.shape[axis] in event.nodes:
-            event.value.reduction = "softmax"
-            event.mix(source.depth, axis)
+    if source is None or not source.node_axes or result.dim() != sent.dim():
+        return
+    axis = source.node_axes[0]
+    sequence = 0 if event.operation.name.startswith("multi_head") else sent.dim() - 2
+    if axis == sequence and result.shape[axis] in event.nodes:
+        event.value.reduction = "softmax"
+        event.mix(source.depth, axis)
+    elif result.shape[axis] == sent.shape[axis]:
+        event.on_nodes(axis)
 
 
 def sparse_extension(event: Event) -> None:

@@ -1,7 +1,7 @@
 """Finding a model's weights in a file as people save them, and loading them."""
 
 import argparse
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from oversmooth_cli.engine.foreign.user_code import user_code
 from oversmooth_cli.errors import InputError
 
-MOST_LISTED = 8
+MOST_LISTED = 12
 
 # What training scripts, Lightning and wrappers put before the keys, the likeliest first.
 _USUAL_PREFIXES = ("state_dict", "model_state_dict", "model_state", "model", "module")
@@ -20,6 +20,10 @@ _OLDER_PYG_NAMES = {
     "att_dst": ("att_r", "att_i"),
     "lin.weight": ("lin_src.weight", "lin_dst.weight", "lin_l.weight", "lin_r.weight"),
 }
+
+
+class MisfitError(InputError):
+    """It lists the keys; the remedy is for the caller to add, who knows how the model was built."""
 
 
 def flat_tensors(contents: Any, prefix: str = "", levels: int = 8) -> dict[str, Tensor]:
@@ -59,9 +63,8 @@ def load_weights(model: nn.Module, tensors: Mapping[str, Tensor], path: Path) ->
     return [] if is_usual else [f"The weights were read from {prefix}* in {path.name}."]
 
 
-def describe(tensors: Mapping[str, Tensor], most: int = 2 * MOST_LISTED) -> str:
-    lines = [f"  {key} {list(tensor.shape)}" for key, tensor in list(tensors.items())[:most]]
-    return "\n".join(lines + [f"  and {len(tensors) - most} more"] * (len(tensors) > most))
+def describe(tensors: Mapping[str, Tensor]) -> str:
+    return _one_a_line([f"{key} {list(tensor.shape)}" for key, tensor in tensors.items()])
 
 
 def _is_plain(value: Any) -> bool:
@@ -90,7 +93,7 @@ def _best_part(
     rivals = [prefix for prefix in prefixes if merit(prefix) == merit(best) >= (len(wanted), False)]
     if any(not parts[best][k].equal(parts[rival][k]) for rival in rivals[1:] for k in wanted):
         raise InputError(
-            f"{path} holds several sets of weights that fit: {_listed(r + '*' for r in rivals)}. "
+            f"{path} holds several sets of weights that fit: {'*, '.join(rivals)}*. "
             "Save the one to measure on its own."
         )
     return best, parts[best]
@@ -143,20 +146,19 @@ def _check_fit(own: Mapping[str, Any], stored: Mapping[str, Tensor], path: Path)
         ],
         "Not in the model": [key for key in stored if key not in own],
         "Of another shape": [
-            f"{key} ({list(tensor.shape)} in the file, {list(own[key].shape)} in the model)"
+            f"{key}: {list(tensor.shape)} in the file, {list(own[key].shape)} in the model"
             for key, tensor in stored.items()
             if key in own and not nn.parameter.is_lazy(own[key]) and own[key].shape != tensor.shape
         ],
     }
-    lines = [f"  {problem}: {_listed(keys)}" for problem, keys in problems.items() if keys]
+    lines = [f"{problem}:\n{_one_a_line(keys)}" for problem, keys in problems.items() if keys]
     if lines:
-        raise InputError(
-            "\n".join([f"The weights in {path} do not fit the model.", *lines])
-            + "\nBuild it as it was trained, with --model-arg key=value, on the same features."
-        )
+        raise MisfitError("\n".join([f"The weights in {path} do not fit the model.", *lines]))
 
 
-def _listed(keys: Iterable[str]) -> str:
-    names = list(keys)
-    more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
-    return ", ".join(names[:MOST_LISTED]) + more
+def _one_a_line(items: list[str]) -> str:
+    """Of a long list the two ends, which show a model's input, depth and output."""
+    half = MOST_LISTED // 2
+    if len(items) > MOST_LISTED + 1:
+        items = [*items[:half], f"... {len(items) - MOST_LISTED} more ...", *items[-half:]]
+    return "\n".join(f"  {item}" for item in items)

@@ -536,6 +536,12 @@ RESEARCH_MODELS = {
     "LSTM aggregation": any_layer(
         lambda: gnn.SAGEConv(WIDTH, WIDTH, "lstm", flow="target_to_source")
     ),
+    "median": any_layer(lambda: gnn.SAGEConv(WIDTH, WIDTH, "median")),
+    "set transformer": any_layer(
+        lambda: gnn.SAGEConv(
+            WIDTH, WIDTH, gnn.SetTransformerAggregation(WIDTH), flow="target_to_source"
+        )
+    ),
     "EdgeConv": any_layer(lambda: gnn.EdgeConv(mlp(2 * WIDTH))),
     "ResGated": any_layer(lambda: gnn.ResGatedGraphConv(WIDTH, WIDTH)),
     "AGNN": any_layer(gnn.AGNNConv),

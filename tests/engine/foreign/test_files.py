@@ -140,7 +140,8 @@ def test_keys_that_do_not_fit_are_listed(model, osm):
     message = osm("measure", "other.pt", *OWN_MODEL, code=2)
     assert "Missing from the file: conv2.bias" in message
     assert "Not in the model: conv3.bias" in message
-    assert "conv1.bias ([9] in the file, [5] in the model)" in message
+    assert "defaults: act='relu'" in message
+    assert "conv1.bias: [9] in the file, [5] in the model" in message
 
 
 def test_two_sets_of_weights_are_not_chosen_between(model, osm):
@@ -158,6 +159,15 @@ def test_the_activation_is_never_guessed(model, osm):
     torch.save({"state_dict": model.state_dict(), "hyper_parameters": settings}, "last.ckpt")
     stored = osm("measure", "last.ckpt", "--model", "net.py:Net", "--graph", "data.pt")
     assert norms(stored) == norms(told) != norms(by_default)
+
+
+def test_scores_are_on_the_split_that_is_given(model, osm):
+    parts = np.arange(20) % 4
+    np.savez("split.npz", train_mask=parts > 1, val_mask=parts == 1, test_mask=parts == 0)
+    data = zoo.one_graph()
+    is_right = model.eval()(data.x, data.edge_index).argmax(1) == data.y
+    summary = osm("measure", "weights.pt", *OWN_MODEL, "--split", "split.npz")["summary"]
+    assert summary["test_accuracy"] == pytest.approx(is_right[parts == 0].float().mean().item())
 
 
 def test_weights_without_a_model(model, osm):

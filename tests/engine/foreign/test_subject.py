@@ -260,6 +260,28 @@ def test_an_argument_that_the_graph_lacks():
         measure(pyg.Relational(), data)
 
 
+class TakesAState(pyg.NamedLayers):
+    def forward(self, x, edge_index, h=None, y=None, train_mask=None):
+        assert h is y is train_mask is None
+        return self.conv1(x, edge_index)
+
+
+class TakesTwoMatrices(plain.Plain):
+    def forward(self, x, adj_low, adj_high):
+        return adj_low @ x + adj_high @ x
+
+
+def test_nothing_is_passed_on_a_guess():
+    data = zoo.one_graph()
+    data.train_mask = data.y > 0
+    assert len(column(measure(TakesAState(), data))) == 2
+    with pytest.raises(InputError, match="both `adj_low` and `adj_high`"):
+        measure(TakesTwoMatrices(), data)
+    data.adj_low, data.adj_high = plain.dense(data), -2 * plain.dense(data)
+    expected = (data.adj_low @ data.x).norm().item()
+    assert column(measure(TakesTwoMatrices(), data), "norm")[1] == pytest.approx(expected)
+
+
 def test_ids_as_features_start_from_their_embedding():
     model, data = pyg.NormActivationHead(), zoo.one_graph()
     model.encoder, data.x = nn.Embedding(5, zoo.WIDTH), torch.arange(20) % 5
