@@ -130,10 +130,6 @@ def _method(spec, peer=None):
     return sides
 
 
-def _as_paper(adjacency):
-    return dense_fosr(adjacency, 50, seed=0)
-
-
 def _command(name, graph, *options):
     path = inputs.scratch() / f"rewire-{list(GRAPHS).index(name)}.npz"
     write_graph(graph, path)
@@ -161,12 +157,14 @@ def _curvature_cases():
 def _method_cases():
     for job, spec, peer, dense, target in (
         ("1,000 SDRF steps", "sdrf:steps=1000", "one dense step", dense_forman, 1),
-        ("50 FoSR edges", "fosr:edges=50", "dense FoSR", _as_paper, 10),
+        ("50 FoSR edges", "fosr:edges=50", "dense FoSR", partial(dense_fosr, edges=50, seed=0), 10),
         ("50 GTR edges", "gtr:edges=50", "dense GTR", partial(dense_gtr, edges=50), 10),
     ):
         yield _case(job, "Cora", peer, _method(spec, dense), target=target, slow_peer=True)
-    for method in ("sdrf", "borf", "fosr"):
-        yield _case(f"{method}, by default", ARXIV, "none", _method(method), heavy=method == "borf")
+    for spec in ("sdrf:steps=100", "fosr:edges=100"):
+        yield _case(spec, ARXIV, "none", _method(spec))
+    for spec in ("sdrf", "borf", "fosr"):
+        yield _case(f"{spec}, by default", ARXIV, "none", _method(spec), heavy=True)
 
 
 def _command_cases():

@@ -23,7 +23,7 @@ from oversmooth_cli.graphs.adjacency import Adjacency
 # A row this many times longer than the one it is matched with is searched, not scanned.
 SEARCH_RATIO = 16
 # About half a millisecond, which is worth waking a thread for.
-WORK_PER_CHUNK = 1_000_000
+WORK_PER_UNIT = 1_000_000
 
 
 class Scratch(NamedTuple):
@@ -47,7 +47,7 @@ def balanced_forman(adjacency: Adjacency) -> np.ndarray:
         adjacency.edges,
         partial(new_scratch, adjacency.num_nodes),
         partial(fill_forman, rows_of(adjacency)),
-        WORK_PER_CHUNK,
+        WORK_PER_UNIT,
     )
 
 

@@ -29,7 +29,7 @@ from oversmooth_cli.graphs.edge_sets import contains, edge_keys
 
 HUB_DEGREE = 256
 MOST_HUBS = 63
-WORK_PER_CHUNK = 60_000
+WORK_PER_UNIT = 60_000
 
 
 class Plan(NamedTuple):
@@ -55,9 +55,7 @@ class Transport:
 
     def curvature(self, edges: np.ndarray) -> np.ndarray:
         title = "Ollivier–Ricci curvature"
-        return map_edges(
-            title, self.adjacency, edges, self._new_network, self._fill, WORK_PER_CHUNK
-        )
+        return map_edges(title, self.adjacency, edges, self._new_network, self._fill, WORK_PER_UNIT)
 
     @cached_property
     def _network(self) -> Network:

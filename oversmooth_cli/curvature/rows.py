@@ -1,8 +1,10 @@
 """Neighbour lists as the kernels read them, and the loop that shares edges between threads."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, NamedTuple
 
 import numba
@@ -17,7 +19,8 @@ bare_kernel = kernel(_nrt=False)
 inner_kernel = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 WORK_PER_EDGE = 30
-MOST_CHUNKS = 512
+CHUNKS_PER_THREAD = 16
+MOST_UNITS_PER_CHUNK = 200
 
 Worker = Callable[[slice], Any]
 
@@ -70,12 +73,15 @@ def thread_count() -> int:
     return int(numba.get_num_threads())
 
 
-def share_out(title: str, total: int, chunks: int, start_worker: Callable[[], Worker]) -> None:
+def share_out(title: str, total: int, units: int, start_worker: Callable[[], Worker]) -> None:
     """Run `start_worker()(chunk)` on slices of `range(total)`, one worker for each thread.
 
-    The calling thread is one of them, so it can show progress and hear Ctrl-C between chunks.
+    The job has `units` of work that are each worth waking a thread for. The calling thread works
+    too, and between its chunks it shows progress and hears Ctrl-C.
     """
-    size = total // min(max(chunks, 1), MOST_CHUNKS) + 1
+    threads = min(thread_count(), units) if units > 1 else 1
+    chunks = max(min(units, CHUNKS_PER_THREAD * threads), units // MOST_UNITS_PER_CHUNK, 1)
+    size = total // chunks + 1
     starts = range(0, total, size)
     pending, done = iter(starts), 0
 
@@ -85,17 +91,23 @@ def share_out(title: str, total: int, chunks: int, start_worker: Callable[[], Wo
             worker(slice(start, start + size))
             yield min(start + size, total)
 
-    helpers = min(thread_count(), len(starts)) - 1 if len(starts) > 1 else 0
-    with progress(title, total) as advance, ThreadPoolExecutor(max(helpers, 1)) as pool:
-        futures = [pool.submit(list, work()) for _ in range(helpers)]
-        try:
+    futures = [_pool(thread_count(), os.getpid()).submit(list, work()) for _ in range(threads - 1)]
+    try:
+        with progress(title, total) as advance:
             for reached in work():
                 advance(reached - done)
                 done = reached
-        finally:
-            deque(pending, maxlen=0)
-        for future in futures:
+    finally:
+        deque(pending, maxlen=0)
+    for future in futures:
+        if not future.cancel():
             future.result()
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Kept, as starting threads costs as much as a small graph. A forked process needs its own."""
+    return ThreadPoolExecutor(threads - 1)
 
 
 def map_edges(
@@ -104,7 +116,7 @@ def map_edges(
     edges: np.ndarray,
     make_scratch: Callable[[], Any],
     fill: Callable[[Any, np.ndarray, np.ndarray, np.ndarray], Any],
-    work_per_chunk: int,
+    work_per_unit: int,
 ) -> np.ndarray:
     """A value for each of `edges`, from `fill(scratch, owners, others, values)` on all threads.
 
@@ -122,6 +134,6 @@ def map_edges(
         scratch = make_scratch()
         return lambda chunk: fill(scratch, owners[chunk], others[chunk], values[chunk])
 
-    share_out(title, len(order), int(work) // work_per_chunk, start_worker)
+    share_out(title, len(order), int(work) // work_per_unit, start_worker)
     in_given_order[order] = values
     return in_given_order

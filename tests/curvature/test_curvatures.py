@@ -126,7 +126,7 @@ def test_local_ollivier_updates_equal_a_full_recomputation(edits, size):
 def test_threads_and_chunks_change_nothing(spec, monkeypatch):
     adjacency = adjacency_of(nx.barabasi_albert_graph(600, 4, seed=0))
     with monkeypatch.context() as patch:
-        patch.setattr(rows, "MOST_CHUNKS", 1)
+        patch.setattr(rows, "CHUNKS_PER_THREAD", 0)
         expected = edge_values(adjacency, spec)
     monkeypatch.setattr(rows, "WORK_PER_EDGE", 10**6)
     monkeypatch.setattr(rows, "thread_count", lambda: 3)
