@@ -9,6 +9,9 @@ from oversmooth_cli.graphs.graph import UNLABELLED, Graph, Split
 from oversmooth_cli.registry import canonical, choose
 
 FOLDS = 10
+# Data is often made with `default_rng(0).permutation`, as Minesweeper's mines were. The same
+# shuffle would put one class in the test set. Stratified folds cannot suffer so.
+_OWN_STREAM = 0x5B117
 
 
 def choose_splits(graph: Graph, split: str | Path | None, seed: int) -> tuple[Split, ...]:
@@ -20,7 +23,6 @@ def choose_splits(graph: Graph, split: str | Path | None, seed: int) -> tuple[Sp
         raise InputError(f"{graph.name} has no labels to learn from. Give them with --labels FILE.")
     if split is None:
         split = "public" if graph.splits else "folds" if graph.task == "graph" else "random"
-    random = np.random.default_rng(seed)
     labelled = np.flatnonzero(graph.labels != UNLABELLED)
     kind = canonical(split) if isinstance(split, str) else None
     if kind == "public":
@@ -28,9 +30,9 @@ def choose_splits(graph: Graph, split: str | Path | None, seed: int) -> tuple[Sp
             raise InputError(f"{graph.name} has no public split. Use --split random, or a file.")
         splits = graph.splits
     elif kind == "random":
-        splits = (_random_split(labelled, random),)
+        splits = (_random_split(labelled, np.random.default_rng([seed, _OWN_STREAM])),)
     elif kind == "folds":
-        splits = _stratified_folds(labelled, graph.labels, random)
+        splits = _stratified_folds(labelled, graph.labels, np.random.default_rng(seed))
     else:
         if isinstance(split, str) and split.isalpha() and not Path(split).exists():
             choose("split", split, ("public", "random", "folds", "a FILE"))

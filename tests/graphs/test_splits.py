@@ -26,6 +26,13 @@ def test_random_is_60_20_20_of_the_labelled_nodes():
     assert parts(split) != parts(choose_splits(graph, "random", 1)[0])
 
 
+def test_random_is_independent_of_data_shuffled_with_the_same_seed():
+    labels = np.zeros(1000, dtype=np.int64)
+    labels[np.random.default_rng(0).permutation(1000)[:200]] = 1
+    (split,) = choose_splits(labelled(labels), "random", 0)
+    assert labels[split.test].mean() == pytest.approx(0.2, abs=0.1)
+
+
 def test_folds_are_stratified_even_when_stored_by_class():
     graph = labelled([0] * 200 + [1] * 100 + [2])
     folds = choose_splits(graph, "folds", 0)
