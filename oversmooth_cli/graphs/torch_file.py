@@ -39,7 +39,7 @@ def load_torch_file(path: Path, *, data_as_dict: bool = False) -> Any:
         import torch
 
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), torch.sparse.check_sparse_tensor_invariants():
                 warnings.simplefilter("ignore")
                 allowed: list[Any] = _harmless() + _pyg_classes(path, data_as_dict)
                 with torch.serialization.safe_globals(allowed):
@@ -56,6 +56,9 @@ def _check_container(path: Path) -> None:
             raise InputError(f"{path} is cut short. Copy or save it again.")
         with zipfile.ZipFile(path) as archive:
             check_archive(archive)
+            # torch ignores checksums, and can be told to write zeros for them.
+            if any(member.CRC for member in archive.infolist()) and archive.testzip():
+                raise InputError(f"{path} is damaged: a checksum fails. Copy or save it again.")
             names = {name.partition("/")[2] for name in archive.namelist()}
         if "constants.pkl" in names:
             raise InputError(

@@ -26,7 +26,10 @@ def to_numpy(value: Any) -> np.ndarray:
         value = value.detach().cpu().to_dense()
         is_narrow = value.is_floating_point() and value.element_size() < 4
         return np.asarray((value.float() if is_narrow else value).numpy())
-    return np.asarray(value.toarray() if hasattr(value, "toarray") else value)
+    try:
+        return np.asarray(value.toarray() if hasattr(value, "toarray") else value)
+    except ValueError as error:
+        raise InputError("The given rows differ in length. Make them equally long.") from error
 
 
 def as_integers(value: Any, what: str) -> np.ndarray:
@@ -43,7 +46,7 @@ def _is_whole(array: np.ndarray) -> np.ndarray:
 
 def as_arcs(value: Any, what: str, rows_are_edges: bool = False) -> np.ndarray:
     """[2, A] from either that or [A, 2]. `rows_are_edges` decides for a 2 × 2."""
-    shape = tuple(value.shape if hasattr(value, "shape") else np.shape(value))
+    shape = tuple(value.shape if hasattr(value, "shape") else to_numpy(value).shape)
     if len(shape) != 2 or 2 not in shape:
         raise InputError(f"{what} has the shape {list(shape)}. Give it as [2, E] or [E, 2].")
     check_limit("edges", max(shape))
@@ -65,7 +68,7 @@ def as_features(value: Any, what: str, names: np.ndarray | None = None) -> np.nd
     array = to_numpy(value)
     if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
         raise InputError(
-            f"{what} is a {array.dtype} array of shape {list(array.shape)}. "
+            f"The features in {what} are {array.dtype} of shape {list(array.shape)}. "
             "Give a matrix of numbers with a row for each node."
         )
     with np.errstate(over="ignore", invalid="ignore"):

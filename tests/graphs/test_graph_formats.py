@@ -210,6 +210,12 @@ def test_many_pyg_graphs_in_every_container(tmp_path):
         assert np.array_equal(graph.features, batch.x)
 
 
+def test_a_users_own_attributes_are_not_taken_for_ours():
+    data = Data(torch.eye(4), torch.tensor(ARCS), score=torch.rand(4), task="x", train=True)
+    assert load_graph(data).score == "accuracy"
+    assert load_graph([(0, 1), (2, 3)]).edge_index.tolist() == [[0, 2], [1, 3]]
+
+
 def test_regression_targets_are_not_taken_for_classes():
     graph = load_graph(Data(edge_index=torch.tensor(ARCS), y=torch.rand(4), num_nodes=4))
     assert graph.labels is None
@@ -307,7 +313,9 @@ def test_bad_files(tmp_path, name, content, cause):
         load_graph(tmp_path / name)
 
 
-@pytest.mark.parametrize("source", [HeteroData(), 7, None, [], "", "no-such-name", ["a", "b"]])
+@pytest.mark.parametrize(
+    "source", [HeteroData(), 7, None, [], "", "no-such-name", ["a", "b"], [[0, 1], [1]]]
+)
 def test_things_that_are_no_graph(source):
     with pytest.raises(InputError):
         load_graph(source)

@@ -33,6 +33,15 @@ def test_harmless_objects_load(tmp_path, is_zip):
     assert set(torch.serialization.get_safe_globals()) == allowed
 
 
+def test_a_file_saved_without_checksums_loads(tmp_path):
+    torch.serialization.set_crc32_options(False)
+    try:
+        torch.save(torch.ones(2), tmp_path / "c.pt")
+    finally:
+        torch.serialization.set_crc32_options(True)
+    assert load_torch_file(tmp_path / "c.pt").tolist() == [1, 1]
+
+
 def test_pyg_objects_load_as_themselves(tmp_path):
     hetero = HeteroData(paper={"x": torch.ones(2, 1)})
     hetero["paper", "cites", "paper"].edge_index = torch.tensor([[0], [1]])
@@ -71,6 +80,7 @@ def test_code_in_a_file_never_runs(tmp_path, is_zip):
         (lambda path: path.unlink(), "does not exist"),
         (lambda path: path.write_bytes(b""), "is empty"),
         (lambda path: path.write_bytes(path.read_bytes()[:300]), "cut short"),
+        (lambda path: path.write_bytes(path.read_bytes().replace(b"\x80?", b"\x81?")), "checksum"),
         (lambda path: path.write_text("a,b\n"), "not written by torch.save"),
         (lambda path: path.write_bytes(pickle.dumps({})), "not written by torch.save"),
         (

@@ -93,7 +93,7 @@ def graph_from_fields(
     if graph_index is not None:
         graph = with_graph_index(graph, values.as_integers(graph_index, what), what)
     if labels is not None:
-        graph = with_labels(graph, values.as_labels(labels), what, _scalar(fields, "task", None))
+        graph = with_labels(graph, values.as_labels(labels), what, _setting(fields, "task", None))
     if (class_names := fields.get("class_names")) is not None:
         graph = replace(graph, class_names=tuple(map(str, class_names)))
     return replace(graph, splits=splits_from_fields(fields, count_items(graph), what))
@@ -101,6 +101,11 @@ def graph_from_fields(
 
 def _scalar(fields: Fields, key: str, default: Any) -> Any:
     return default if (value := fields.get(key)) is None else values.to_numpy(value).item()
+
+
+def _setting(fields: Fields, key: str, default: Any) -> Any:
+    """In other people's files these names may mean anything."""
+    return _scalar(fields, key, default) if "format_version" in fields else default
 
 
 def _count_nodes(
@@ -146,8 +151,10 @@ def extras_of(fields: Fields, count: int, what: str) -> dict[str, Any]:
         flag: bool(values.to_numpy(fields.get(flag, False)).any())
         for flag in FLAGS
     }
-    extras["score"] = choose("score", _scalar(fields, "score", "accuracy"), ("accuracy", "roc_auc"))
-    extras["setup"] = dict(json.loads(_scalar(fields, "setup", "{}")))
+    extras["score"] = choose(
+        "score", _setting(fields, "score", "accuracy"), ("accuracy", "roc_auc")
+    )
+    extras["setup"] = dict(json.loads(_setting(fields, "setup", "{}")))
     for key in NODE_FLAGS:
         if (flags := _sized(fields, key, count, what, flat=True)) is not None:
             extras[key] = flags.astype(bool)
@@ -198,4 +205,5 @@ def splits_from_fields(fields: Fields, count: int, what: str) -> tuple[Split, ..
         first_of(fields, *(form.format(word) for form in forms for word in spellings))
         for spellings in _PARTS.values()
     )
-    return () if train is None else values.as_splits(train, validation, test, count, what)
+    is_absent = train is None or isinstance(train, bool | str)
+    return () if is_absent else values.as_splits(train, validation, test, count, what)

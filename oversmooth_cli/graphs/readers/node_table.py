@@ -96,10 +96,10 @@ def _open(
 ) -> tuple[Rows, Table | None, list[int], NodeOptions]:
     if isinstance(given, Mapping):
         listed = [values.to_numpy(cell).tolist() for cell in given.values()]
-        rows = Rows(f"The {kind}", np.array(listed), name_array(given))
+        rows = Rows(f"`{kind}`", values.to_numpy(listed), name_array(given))
         return rows, None, [], NodeOptions()
     if not isinstance(given, str | Path):
-        return Rows(f"The {kind} array", values.to_numpy(given)), None, [], NodeOptions()
+        return Rows(f"`{kind}`", values.to_numpy(given)), None, [], NodeOptions()
     source = Source.parse(given)
     path, options = source.path, source.options(NodeOptions)
     rows = Rows(str(path), np.empty(0), source=source, numbering=options.rows)

@@ -74,7 +74,7 @@ def read(source: Source) -> Graph:
             return graph_from_matrix(read_sparse_matrix(path, content), str(path), direction)
         if isinstance(content, Mapping):
             graph = graph_from_fields(content, str(path), source, directed)
-            is_auc = path.stem in SCORED_BY_ROC_AUC and "score" not in content
+            is_auc = path.stem in SCORED_BY_ROC_AUC and "format_version" not in content
             return replace(graph, score="roc_auc") if is_auc else graph
         if content.ndim == 2 and content.shape[0] == content.shape[1] > 2:
             return graph_from_matrix(content, str(path), direction)

@@ -166,7 +166,7 @@ def _with_rewiring(graph: Graph, columns: _Columns, settings: Attributes) -> Gra
     """What `osm rewire` stores beside the edges."""
     fields = {key: settings[key] for key in FLAGS if key in settings}
     if settings.get("score") in ("accuracy", "roc_auc"):
-        fields |= {key: settings.get(key) for key in ("score", "setup")}
+        fields |= {key: settings.get(key) for key in ("score", "setup")} | {"format_version": 1}
     fields |= {key: columns.take(key) for key in NODE_FLAGS if key in columns.keys}
     if "alternate" in columns.keys and all(
         str(cell)[:1] == "[" for cell in columns.peek("alternate")
