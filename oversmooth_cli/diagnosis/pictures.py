@@ -19,7 +19,7 @@ MAX_EMBEDDINGS = 4
 LAYER_RATIO = 1.05
 
 
-def sample_rows(count: int, limit: int) -> np.ndarray:
+def _sample_rows(count: int, limit: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, limit)).astype(np.int64)
 
 
@@ -56,7 +56,7 @@ class Album:
             del self.spectra[latest], self.positions[latest]
         sigma = state.spectrum[state.square_norm > 0, :MAX_SINGULAR_VALUES].mean(axis=0)
         self.spectra[layer] = np.where(sigma > state.precision, sigma, np.nan)
-        self.positions[layer] = _project(state.x[sample_rows(len(state.x), MAX_POINTS)])
+        self.positions[layer] = _project(state.x[_sample_rows(len(state.x), MAX_POINTS)])
 
     def figures(self, suffix: str = "") -> list[Figure]:
         if not self.spectra:
@@ -79,7 +79,7 @@ class Album:
         ]
 
     def _classes(self) -> np.ndarray | None:
-        labels, rows = usable_labels(self.graph), sample_rows(self.graph.num_nodes, MAX_POINTS)
+        labels, rows = usable_labels(self.graph), _sample_rows(self.graph.num_nodes, MAX_POINTS)
         if labels is None:
             return None
         if self.graph.task == "graph":

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,12 @@ import torch
 from torch import Tensor
 
 from oversmooth_cli.diagnosis.evidence import Evidence
-from oversmooth_cli.diagnosis.pictures import sample_rows
 from oversmooth_cli.engine.subject import LayerState, Subject
+from oversmooth_cli.errors import InputError
 from oversmooth_cli.metrics.state import to_matrix
 
-SKETCH_ROWS = 256
-OUTPUT_ROWS = 16_384
+STATE_ENTRIES = 2**11
+OUTPUT_ENTRIES = 2**18
 # A backward pass keeps about a message an arc for every layer. Past this it is left out.
 MAX_BACKWARD_BYTES = 2 * 2**30
 
@@ -30,18 +31,21 @@ def run_checks(
     seed: int,
 ) -> list[str]:
     """Add what the checks find to the evidence of each node type, and return any notes."""
-    effects, output_effect = _feature_effects(subject, sketches, output)
+    effects, output_effect, gradients, notes = {}, math.nan, {}, []
+    try:
+        effects, output_effect = _feature_effects(subject, sketches, output)
+    except (RuntimeError, InputError) as error:
+        notes.append(f"The model could not be run on zeroed features: {_first_line(error)}")
     widths = sum(reading.width for reading in evidences[0].hidden)
     graph = subject.graph
-    gradients, notes = {}, []
     if 4 * widths * (graph.edge_index.shape[1] + 4 * graph.num_nodes) > MAX_BACKWARD_BYTES:
         notes.append("Gradients were not checked: a backward pass on this graph is too large.")
     else:
         try:
             gradients = _gradient_norms(subject, seed)
-        except RuntimeError as error:
+        except (RuntimeError, InputError) as error:
             # A model written only for inference may change in place what autograd needs.
-            notes.append(f"Gradients were not checked: {str(error).splitlines()[0]}")
+            notes.append(f"Gradients were not checked: {_first_line(error)}")
     for evidence in evidences:
         evidence.output_effect = output_effect
         at_last = gradients.get((evidence.node_type, evidence.readings[-1].layer), math.nan)
@@ -52,10 +56,20 @@ def run_checks(
     return notes
 
 
-def sketch(values: Any, rows: int = SKETCH_ROWS) -> np.ndarray:
-    """A few rows, enough to compare two runs without keeping the states of either."""
-    x = to_matrix(values)[0]
-    return x[sample_rows(len(x), rows)]
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]
+
+
+def sketch(values: Any, entries: int = STATE_ENTRIES) -> np.ndarray:
+    """Some entries, enough to compare two runs without keeping the states of either."""
+    flat = to_matrix(values)[0].ravel()
+    return flat.copy() if flat.size <= entries else flat[_places(flat.size, entries)]
+
+
+@lru_cache(maxsize=8)
+def _places(size: int, count: int) -> np.ndarray:
+    """At random, since even steps could land in one column."""
+    return np.random.default_rng(0).integers(size, size=count)
 
 
 def _relative_change(first: np.ndarray, second: np.ndarray) -> float:
@@ -80,16 +94,18 @@ def _feature_effects(
             effects[place] = _relative_change(sketches[place], sketch(state.values))
 
     features: Any = subject.features
-    if isinstance(features, Mapping):
-        zeros: Any = {name: torch.zeros_like(values) for name, values in features.items()}
-    else:
-        zeros = torch.zeros_like(features)
+    given = features if isinstance(features, Mapping) else {None: features}
+    if not any(values.to_dense().any() for values in given.values()):
+        # Zeroing would change nothing, and that says nothing about the model.
+        return effects, math.nan
+    zeros: Any = {name: torch.zeros_like(values) for name, values in given.items()}
+    zeros = zeros.get(None, zeros)
     with torch.no_grad():
         zeroed = subject.run(zeros, compare)
     if not _tensors(output) or not _tensors(zeroed):
         return effects, math.nan
     before, after = (
-        np.concatenate([sketch(each, OUTPUT_ROWS).ravel() for each in _tensors(run)])
+        np.concatenate([sketch(each, OUTPUT_ENTRIES) for each in _tensors(run)])
         for run in (output, zeroed)
     )
     return effects, _relative_change(before, after)

@@ -60,7 +60,7 @@ class Track:
             weight_norm=layer.weight_norm,
             probe=self.probe,
         )
-        values = dict.fromkeys(self.metrics) if self.brief else measure_state(state, self.metrics)
+        values = dict.fromkeys(self.metrics) if self.brief else self._measure(state)
         typed = {} if self.node_type is None else {"node_type": self.node_type}
         self.rows.append({"layer": layer.layer, **typed, "source": layer.source, **values})
         if layer.is_output:
@@ -82,13 +82,20 @@ class Track:
         """Measure the last hidden state in full, now that it is known to be the last."""
         if self._unmeasured is not None:
             readings, state = self.evidence.readings, self._unmeasured
-            self.last_hidden = measure_state(state, self.metrics)
+            self.last_hidden = self._measure(state)
             readings[-1] = self._read(readings[-1].layer, state, skim=False)
             self._unmeasured = None
 
     def probe_smoothed_input(self) -> None:
         if self.probe is not None and self._input is not None:
             self.evidence.smoothed_score = self.probe.smoothed_score(self._input)
+
+    def _measure(self, state: State) -> Row:
+        has_edges = self.node_type is None or self.topology.adjacency.num_edges > 0
+        usable = {
+            name: one for name, one in self.metrics.items() if has_edges or not one.needs_edges
+        }
+        return dict.fromkeys(self.metrics) | measure_state(state, usable)
 
     def _read(self, layer: int, state: State, *, skim: bool) -> Reading:
         """Skimming a wide state leaves out its rank, and probes only layers 0, 1, 2, 4, 8..."""

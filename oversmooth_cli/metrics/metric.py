@@ -28,6 +28,8 @@ class Metric:
     # The rank-one states on which it has that value: rows in proportion to √(1 + degree), equal
     # rows, the operator's dominant eigenvector, or any rows that point the same way.
     collapses_on: Literal["dad", "da", "operator", "any"] | None = None
+    # It compares neighbours, so it says nothing of a node type that has no edges within itself.
+    needs_edges: bool = False
 
 
 def declare(**properties: Any) -> Callable[[Callable[..., Estimate]], Metric]:

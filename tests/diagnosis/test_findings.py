@@ -115,6 +115,14 @@ def test_a_dead_network_is_found_from_the_layer_that_drops_the_features():
     assert seen.conclusion.startswith("Depth is hurting")
 
 
+def test_a_model_without_features_is_not_called_dead():
+    own = torch.tensor(BARE.features)
+    blank = replace(BARE, features=0 * BARE.features)
+    assert found(Toy(blank, lambda x, dad, layer: dad @ x if layer > 1 else own, 40)).keys() == {
+        "oversmoothing"
+    }
+
+
 def test_the_gradient_ratio_is_that_of_the_chain_rule():
     (evidence,) = examine(Toy(BARE, lambda x, dad, layer: 0.5 * x), thorough=True).evidence
     ratios = [reading.gradient for reading in evidence.hidden]
@@ -241,6 +249,7 @@ def test_each_node_type_has_its_own_rows_and_findings():
 
     seen = examine(TwoTypes(BARE, lambda x, *_: x, depth=4))
     assert [row["node_type"] for row in seen.layers.rows] == ["item"] * 5 + ["tag"] * 5
+    assert [row["dirichlet"] is None for row in seen.layers.rows] == [False] * 5 + [True] * 5
     assert {(f.code, f.evidence["node_type"]) for f in seen.findings} == {("oversmoothing", "tag")}
 
 

@@ -4,6 +4,6 @@ from oversmooth_cli.metrics.metric import Estimate, declare
 from oversmooth_cli.metrics.state import State
 
 
-@declare(citation="Cai & Wang 2020", degree=2, collapses_on="dad")
+@declare(citation="Cai & Wang 2020", degree=2, collapses_on="dad", needs_edges=True)
 def metric(state: State) -> Estimate:
     return state.dirichlet

@@ -6,7 +6,7 @@ from oversmooth_cli.metrics.metric import Estimate, declare
 from oversmooth_cli.metrics.state import State
 
 
-@declare(citation="Chen et al. 2020", collapses_on="any")
+@declare(citation="Chen et al. 2020", collapses_on="any", needs_edges=True)
 def metric(state: State) -> Estimate:
     is_live = state.unit_weight > 0
     u, v = state.topology.adjacency.edges

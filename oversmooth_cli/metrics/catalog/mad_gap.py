@@ -14,7 +14,7 @@ from oversmooth_cli.metrics.topology import HopPairs
 BLOCK_ROWS = 2048
 
 
-@declare(citation="Chen et al. 2020", collapses_on="any")
+@declare(citation="Chen et al. 2020", collapses_on="any", needs_edges=True)
 def metric(state: State) -> Estimate:
     graphs = zip(pairwise(state.topology.starts), state.topology.hop_pairs, strict=True)
     gaps = [
