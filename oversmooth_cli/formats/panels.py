@@ -89,8 +89,10 @@ def _points(panel: Points, axes: Axes) -> None:
     # In several rounds, so that the last class does not hide the others.
     rounds = 5 if len(positions) > 200 else 1
     for first, label in product(range(rounds), np.unique(classes)):
+        x, y = positions[classes == label][first::rounds].T
         axes.scatter(
-            *positions[classes == label][first::rounds].T,
+            x,
+            y,
             s=_dot_area(len(positions)),
             color=GREY if label < 0 else PALETTE[label % len(PALETTE)],
             marker="." if label < 0 else MARKERS[label % len(MARKERS)],
@@ -149,7 +151,8 @@ def _drawing(panel: Drawing, axes: Axes) -> None:
         if edges is not None and np.size(edges)
     }
     area = min(30, 1500 / len(positions))
-    axes.scatter(*positions.T, s=area, color="#444444", linewidths=0, zorder=3, rasterized=is_large)
+    x, y = positions.T
+    axes.scatter(x, y, s=area, color="#444444", linewidths=0, zorder=3, rasterized=is_large)
     axes.set_aspect("equal", adjustable="datalim")
     axes.set_axis_off()
     if edits:
@@ -189,7 +192,7 @@ def _tick_decades(axes: Axes) -> None:
     if high - low < 0.8:
         steps = ticker.MaxNLocator(5).tick_values(10 ** (low - unit), 10 ** (high - unit))
     else:
-        steps = np.outer([1, 10, 100], [1, 2, 5]).ravel()
+        steps = [1, 2, 5, 10, 20, 50, 100, 200, 500]
     ticks = [y for y in np.log10(np.clip(steps, 1e-3, None)) + unit if low <= y <= high]
     axes.set_yticks(ticks, [f"{10**y:.4g}" for y in ticks])
 
