@@ -40,14 +40,3 @@ class Source:
         remedy = " or ".join(self.spelled(choice) for choice in choices)
         joint = ", write" if re.search(r"\. (If|Unless) [^.,]*$", cause) else ". Write"
         return InputError(f"{self.path}: {cause}{joint} {remedy}")
-
-
-def input_paths(text: str | Path) -> list[Path]:
-    """The files that a `--graph`, `--features`, `--labels` or `--split` value may read."""
-    path = Source.parse(text).path
-    if not exists(path):  # noqa: PTH110
-        return []
-    if not path.is_dir():
-        return [path]
-    patterns = ("*_*.txt", "*.csv.gz", "raw/*", "split/*/*")
-    return [file for pattern in patterns for file in path.glob(pattern)]
