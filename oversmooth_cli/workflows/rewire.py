@@ -1,6 +1,5 @@
 """`osm rewire`: find a graph's bottlenecks and, given a method, widen them."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,8 +7,8 @@ from typing import Any
 from oversmooth_cli.curvature.label_mixing import label_mixing
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.load import load_graph
-from oversmooth_cli.graphs.source import Source
 from oversmooth_cli.graphs.writers import output_suffix, write_graph
+from oversmooth_cli.outputs import check_outputs
 from oversmooth_cli.registry import Count, canonical, convert
 from oversmooth_cli.report import Report
 from oversmooth_cli.rewiring.apply import parse_method
@@ -42,7 +41,9 @@ def rewire(
     rewiring = None if method is None else parse_method(method)
     convert("seed", str(seed), Count)
     if out is not None:
-        _check_output(out, [graph, features, labels])
+        output_suffix(out)
+        inputs = {"graph": graph, "features": features, "labels": labels, "data_dir": data_dir}
+        check_outputs(inputs | {"out": out})
 
     given = load_graph(graph, features=features, labels=labels, data_dir=data_dir, seed=seed)
     result = rewiring(given, seed) if rewiring else given
@@ -80,10 +81,3 @@ def _parse_top(top: int | str) -> int | None:
     if text != "all" and not (text.isdecimal() and int(text) > 0):
         raise InputError(f"--top is {top!r}. Give a number of edges from 1, or all.")
     return None if text == "all" else int(text)
-
-
-def _check_output(out: str | Path, inputs: list[Any]) -> None:
-    output_suffix(out)
-    paths = [Source.parse(os.fspath(one)).path for one in inputs if isinstance(one, str | Path)]
-    if Path(out).resolve() in [path.resolve() for path in paths]:
-        raise InputError(f"Writing {out} would replace an input. Name another file.")

@@ -15,7 +15,7 @@ NEGLIGIBLE = 1e-3
 
 
 def notes(before: Survey, change: Change | None) -> list[str]:
-    found = list(_accuracy(before, ""))
+    found = list(_accuracy(before, "At this size: "))
     if before.connectivity.components > 1:
         found.append(
             "The spectral gap is the largest component's. Resistance, commute times and the "
@@ -35,7 +35,7 @@ def notes(before: Survey, change: Change | None) -> list[str]:
         )
     if change:
         found += _accuracy(change.after, "After rewiring: ")
-    return found
+    return list(dict.fromkeys(found))
 
 
 def _accuracy(survey: Survey, prefix: str) -> Iterator[str]:
@@ -49,10 +49,10 @@ def _accuracy(survey: Survey, prefix: str) -> Iterator[str]:
             f"the diameter is {figures.diameter} or more, up to {figures.diameter_at_most}"
         )
     if parts:
-        yield f"{prefix or 'At this size: '}{'; '.join(parts)}."
+        yield f"{prefix}{'; '.join(parts)}."
     for measure in survey.values.values():
         if measure.error is not None:
-            yield f"{prefix}{measure.label} {measure.accuracy}"
+            yield f"{measure.label} {measure.accuracy}"
 
 
 def conclusion(
