@@ -18,6 +18,7 @@ from oversmooth_cli.progress import progress
 LANES = 64
 MOST_HOPS = 250
 FAR = 254
+SAMPLE_STREAM = 0x52696E67
 # A search that covers the graph holds two masses and a distance for each node and lane.
 BYTES_A_NODE = 9 * LANES
 SEARCH_BYTES = 2**31
@@ -79,7 +80,8 @@ def sample_of(items: np.ndarray, count: int, seed: int) -> np.ndarray:
     """At most `count` of `items`, sorted, which keeps the nodes of one small graph in a block."""
     if count >= len(items):
         return items
-    return np.sort(np.random.default_rng(seed).choice(items, count, replace=False))
+    # A stream of its own: a synthetic dataset may have drawn its labels from the plain seed.
+    return np.sort(np.random.default_rng([seed, SAMPLE_STREAM]).choice(items, count, replace=False))
 
 
 @intrinsic
