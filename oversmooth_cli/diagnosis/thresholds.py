@@ -1,4 +1,4 @@
-"""Where a symptom becomes a finding. `studies/diagnosis.py` sets and checks these values."""
+"""Where a symptom becomes a finding. `studies/diagnosis.py` sets those that trained models test."""
 
 from dataclasses import dataclass
 
@@ -21,9 +21,9 @@ class Thresholds:
 
     # Harm is keeping less than this share of the best layer's margin over chance.
     margin_kept: float = 0.7
-    harmed: Limits = Limits(0.2, 3.0, 0.05, 1e-2, 2)
+    harmed: Limits = Limits(0.2, 4.0, 0.05, 1e-2, 2)
     # There are no labels, or they cannot tell.
-    unknown: Limits = Limits(0.05, 1.8, 1e-2, 1e-4, 4)
+    unknown: Limits = Limits(0.05, 2.5, 1e-2, 1e-4, 4)
     # A probe still reads the labels. It rescales what it reads, which a model's head cannot.
     probe_sound: Limits = Limits(1e-3, 1.01, 1e-3, 1e-6, 6)
     # The model itself scores well, so only a scale that threatens its arithmetic is a fault.
