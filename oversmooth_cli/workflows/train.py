@@ -10,9 +10,11 @@ from oversmooth_cli.engine.checkpoint import GraphOrigin
 from oversmooth_cli.engine.device import resolve_device
 from oversmooth_cli.graphs.features import with_default_features
 from oversmooth_cli.graphs.graph import Graph
-from oversmooth_cli.graphs.load import load_graph
+from oversmooth_cli.graphs.load import _is_name, load_graph
+from oversmooth_cli.graphs.source import Source
 from oversmooth_cli.graphs.splits import choose_splits
 from oversmooth_cli.metrics.evaluate import MetricNames, choose_metrics
+from oversmooth_cli.outputs import check_outputs
 from oversmooth_cli.registry import canonical
 from oversmooth_cli.report import Report, Row
 from oversmooth_cli.rewiring.apply import parse_method
@@ -54,6 +56,9 @@ def train(
     `settings` are the fields of `TrainSettings`, such as `width=64` or `norm="pairnorm"`. One run
     is reported as `measure` would report it, and several as a table by model and depth.
     """
+    data = {"graph": graph, "features": features, "labels": labels}
+    data |= {"split": split, "data_dir": data_dir}
+    check_outputs(data | {"model": model, "out": out})
     given, depths = grid.check_settings(settings), grid.parse_depths(depth)
     methods = {_rewire_label(spec): parse_method(spec) for spec in grid.listed(rewire) or ["none"]}
     metrics = metrics if metrics is None or isinstance(metrics, str) else ",".join(metrics)
@@ -70,15 +75,12 @@ def train(
     count = grid.checked_size(designs, methods, repeats)
     rewired = {label: method(task, seed) for label, method in methods.items()}
 
-    context = _context(
-        graph=graph, features=features, labels=labels, split=split, data_dir=data_dir
-    )
+    context = _context(data)
     shared = {"metrics": metrics, "device": device, "threads": execution.threads_for(count)}
     runs = grid.runs(designs, rewired, repeats, context=context, is_alone=count == 1, **shared)
     study = Study(execution, rewired, task.score, columns, figures)
     if out:
-        files = [_absolute(source) for source in (features, labels, data_dir)]
-        origin = GraphOrigin(_absolute(graph) or loaded.name, files[0], files[1], files[2], seed)
+        origin = _origin(loaded, seed, graph, features, labels, data_dir)
         study = replace(study, saving=Saving(Path(out).expanduser(), origin, loaded))
     report = study.single(runs[0]) if count == 1 else study.sweep(runs)
 
@@ -89,7 +91,7 @@ def train(
     return report
 
 
-def _context(**sources: Any) -> Row:
+def _context(sources: Mapping[str, Any]) -> Row:
     """The options that name the data, as a command in the advice would repeat them."""
     context = {key: _text(value) for key, value in sources.items()}
     is_implied = context["data_dir"] == os.environ.get("OSM_DATA_DIR")
@@ -100,11 +102,20 @@ def _text(value: Any) -> str | None:
     return str(value) if isinstance(value, str | Path) else None
 
 
-def _absolute(source: Any) -> str | None:
-    """A file as a path that `measure` can follow from any folder; a dataset's name as it is."""
-    text = _text(source)
-    is_file = text is not None and os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111
-    return str(Path(source).expanduser().resolve()) if is_file else text
+def _origin(loaded: Graph, seed: int, graph: Any, *files: Any) -> GraphOrigin:
+    """With paths that `measure` can follow from any folder. `files`: features, labels, data_dir."""
+    is_named = isinstance(graph, str) and _is_name(graph)
+    source = graph if is_named else _absolute(graph) or loaded.name
+    features, labels, data_dir = map(_absolute, files)
+    return GraphOrigin(source, features, labels, data_dir, seed)
+
+
+def _absolute(given: Any) -> str | None:
+    if not isinstance(given, str | Path):
+        return None
+    source = Source.parse(given)
+    source = replace(source, path=source.path.resolve())
+    return source.spelled("") if source.given else str(source.path)
 
 
 def _rewire_label(spec: str) -> str:

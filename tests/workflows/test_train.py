@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -35,6 +36,19 @@ def test_measure_gives_the_numbers_that_training_printed(osm, tmp_path, graph, r
     for key in ("erank", "test_accuracy"):
         assert trained["tables"]["runs"][0][key] == trained["summary"][key]
         assert trained["summary"][key] == measured["summary"][key]
+
+
+@pytest.mark.parametrize("graph", ["edges.csv", "edges.csv:directed=true", "karate"])
+def test_a_checkpoint_finds_its_data_from_another_folder(osm, tmp_path, monkeypatch, graph):
+    (tmp_path / "work" / "karate").mkdir(parents=True)  # A folder does not hide the dataset.
+    monkeypatch.chdir(tmp_path / "work")
+    Path("edges.csv").write_text("u,v\n" + "".join(f"{n},{(n + 1) % 34}\n" for n in range(34)))
+    Path("y.csv").write_text("node,label\n" + "".join(f"{n},{n // 17}\n" for n in range(34)))
+    trained = osm("train", "--graph", graph, "--labels", "y.csv", "--epochs", 2, "--out", "m.pt")
+    with pytest.raises(InputError, match="would replace an input"):
+        train(graph, labels="y.csv", out="y.csv")
+    monkeypatch.chdir(tmp_path)
+    assert osm("measure", "work/m.pt")["tables"]["layers"] == trained["tables"]["layers"]
 
 
 def test_a_sweeps_rows_are_the_runs_done_one_by_one():
