@@ -1,5 +1,6 @@
 """What happens around every command: checks first, then the work, the gates and the output."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -17,6 +18,7 @@ from oversmooth_cli.report import GateResult, Report
 from oversmooth_cli.threads import limit_threads
 
 GATE_FAILED = 3
+STDOUT, STDERR = 1, 2
 
 
 def execute(work: Callable[..., Report], common: Common, options: dict[str, Any]) -> int:
@@ -52,6 +54,9 @@ def execute(work: Callable[..., Report], common: Common, options: dict[str, Any]
 @contextmanager
 def _users_code_contained() -> Iterator[None]:
     """What a user's model prints stays out of the report, and its exit is never a pass."""
+    # Worker processes and C code write to the descriptor, not to sys.stdout.
+    original = os.dup(STDOUT)
+    os.dup2(STDERR, STDOUT)
     try:
         with redirect_stdout(sys.stderr):
             yield
@@ -60,6 +65,9 @@ def _users_code_contained() -> Iterator[None]:
             f"Your code called sys.exit({error.code!r}). Put a script's own work under "
             "`if __name__ == '__main__':`."
         ) from error
+    finally:
+        os.dup2(original, STDOUT)
+        os.close(original)
 
 
 @contextmanager

@@ -15,12 +15,12 @@ from oversmooth_cli.figures import Drawing, Histogram, Lines, Numbers, Panel, Po
 from oversmooth_cli.formats.text import printable
 
 BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7"
-PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, "#56b4e9", "#000000", "#f0e442")
+PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, "#56b4e9", "#000000")
 GREY = "#999999"
-MARKERS = "os^DvPX"
+# The lengths of these share no factor with the palette's, so that a style repeats only late.
+MARKERS = "os^DvP"
 DASHES = ("-", "--", "-.", ":")
 MOST_MARKED_POINTS = 17
-MOST_LEGEND_ENTRIES = 12
 MOST_LEGEND_ENTRIES_INSIDE = 4
 # Beyond this many marks a vector file is slow to open, so they are embedded as an image.
 MOST_VECTOR_MARKS = 1000
@@ -134,8 +134,8 @@ def _drawing(panel: Drawing, axes: Axes) -> None:
         axes.add_collection(lines)
         return lines
 
-    # The lowest values are the bottlenecks, so they are drawn last, on top.
-    order = np.argsort(-values)
+    # The bottlenecks are drawn last, on top: negative curvature, or high resistance.
+    order = np.argsort(-values if (values < 0).any() else values)
     coloured = add_edges(np.asarray(panel.edges)[:, order], linewidths=thickness, **_scale(values))
     coloured.set_array(values[order])
     axes.figure.colorbar(coloured, ax=axes, label=printable(panel.value_label), shrink=0.6)
@@ -209,18 +209,15 @@ def _tick_x(axes: Axes, panel: Lines) -> None:
             axes.set_xticks(x[x > 0])
             axes.set_xticks([], minor=True)
     elif (x == np.round(x)).all():
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(7, integer=True, steps=[1, 2, 4, 5, 10]))
+        axes.xaxis.set_major_locator(
+            ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 4, 5, 10])
+        )
 
 
 def _legend(axes: Axes, handles: list[Any], labels: list[str]) -> None:
-    count = min(len(labels), MOST_LEGEND_ENTRIES)
-    kept = np.linspace(0, len(labels) - 1, count).round().astype(int)
     outside: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
-    axes.legend(
-        [handles[number] for number in kept],
-        [printable(labels[number]) for number in kept],
-        **(outside if count > MOST_LEGEND_ENTRIES_INSIDE else {}),
-    )
+    place = outside if len(labels) > MOST_LEGEND_ENTRIES_INSIDE else {}
+    axes.legend(handles, list(map(printable, labels)), **place)
 
 
 def _dot_area(count: int) -> float:

@@ -82,7 +82,21 @@ def draw(figures: Sequence[Figure], titled: bool = True) -> matplotlib.figure.Fi
             if isinstance(panel, Points):
                 clouds.append(panel)
                 frame_points(axes, clouds)
+        _share_legend(area)
     return canvas
+
+
+def _share_legend(area: matplotlib.figure.SubFigure) -> None:
+    """Panels with the same legend get one between them."""
+    legends = [legend for axes in area.axes if (legend := axes.get_legend())]
+    listings = {tuple(text.get_text() for text in legend.get_texts()) for legend in legends}
+    if len(legends) < 2 or len(listings) > 1:
+        return
+    for legend in legends:
+        legend.remove()
+    labels = listings.pop()
+    handles: list[Any] = legends[0].legend_handles
+    area.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 4))
 
 
 def _size(figure: Figure, rows: int, columns: int) -> tuple[float, float]:

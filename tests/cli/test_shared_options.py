@@ -18,7 +18,7 @@ from oversmooth_cli.report import Finding, Report, Table
 
 
 @pytest.fixture
-def osm(monkeypatch, capsys, tmp_path):
+def osm(monkeypatch, capfd, tmp_path):
     """Runs `osm measure` with these arguments. `during` is called as its work."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("OSM_DATA_DIR", raising=False)
@@ -45,7 +45,7 @@ def osm(monkeypatch, capsys, tmp_path):
         application.command()(measure)
         monkeypatch.setattr(app, "build_app", lambda: application)
         code = run(["measure", *arguments])
-        out, err = capsys.readouterr()
+        out, err = capfd.readouterr()
         return SimpleNamespace(code=code, out=out, err=err, worked=worked)
 
     return invoke
@@ -153,9 +153,9 @@ def test_a_mistake_found_after_the_work_does_not_lose_the_report(osm):
 
 
 def test_what_a_model_prints_stays_out_of_the_report(osm):
-    result = osm("--format", "json", during=lambda: print("epoch 1"))
+    result = osm("--format", "json", during=lambda: (print("epoch 1"), os.write(1, b"worker")))
     assert json.loads(result.out)["command"] == "measure"
-    assert result.err == "epoch 1\n"
+    assert result.err == "epoch 1\nworker"
 
 
 @pytest.mark.parametrize(

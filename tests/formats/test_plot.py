@@ -44,6 +44,23 @@ def test_a_log_axis_is_labelled_with_the_true_values(ends):
         assert exponent == pytest.approx(height, abs=1e-3)
 
 
+def test_many_curves_all_look_different_and_share_one_legend():
+    curves = [Series(f"model {n}", [1, 2], [n, n]) for n in range(24)]
+    canvas = draw([Figure("", [Lines("", "", "", curves)] * 2)])
+    styles = {(line.get_color(), line.get_linestyle()) for line in canvas.axes[0].lines}
+    assert len(styles) == 24
+    assert [axes.get_legend() for axes in canvas.axes] == [None, None]
+    assert [text.get_text() for text in canvas.subfigs[0].legends[0].get_texts()] == [
+        curve.label for curve in curves
+    ]
+
+
+def test_a_collapsed_cloud_is_not_magnified():
+    cloud = np.random.default_rng(0).normal(size=(30, 2))
+    first, collapsed = draw([Figure("", [Points("", cloud), Points("", cloud * 1e-6)])]).axes
+    assert collapsed.get_xlim() == first.get_xlim()
+
+
 def test_degenerate_data_and_users_text_still_draw():
     nothing = [None, np.nan, np.inf]
     panels = [
