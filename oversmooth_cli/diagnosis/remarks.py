@@ -38,22 +38,26 @@ def disagreements(evidence: Evidence, limits: Limits) -> Iterator[str]:
             f"dirichlet and mu hide the smoothing, because the norm grows (times "
             f"{power_of_ten(change)} since layer {first.layer}). Trust mu_norm and erank."
         )
-    steady = abs(change) < MISLEADING_DECADES
-    if aligned and last.off_dad > limits.off_subspace:
-        yield (
-            "The rows become equal, which the degree scaling in dirichlet and dirichlet_norm does "
-            "not count as smooth. Trust erank, and mu as a share of the norm."
-        )
-    if aligned and steady and last.off_da > limits.off_subspace:
-        yield (
-            "The rows differ only by their degree, which keeps mu from falling. "
-            "Trust dirichlet_norm and erank."
-        )
     if aligned and evidence.components > evidence.graphs and last.erank > limits.erank:
         yield (
             f"erank stays at {last.erank:.3g}, and mu_norm above 0, because each of the "
             f"{evidence.components:,} components collapses to a state of its own. "
             "Trust subspace_distance, which allows for that."
+        )
+    elif aligned and last.off_dad > limits.off_subspace:
+        yield (
+            "The rows become equal, which the degree scaling in dirichlet and dirichlet_norm does "
+            "not count as smooth. Trust erank, and mu as a share of the norm."
+        )
+    elif aligned and last.off_da > limits.off_subspace and abs(change) < MISLEADING_DECADES:
+        yield (
+            "The rows differ only by their degree, which keeps mu from falling. "
+            "Trust dirichlet_norm and erank."
+        )
+    if last.erank <= limits.erank < last.pooled_erank:
+        yield (
+            f"The rank within a graph is low, but across the graphs it is {last.pooled_erank:.3g}, "
+            "so a readout can still tell them apart."
         )
 
 

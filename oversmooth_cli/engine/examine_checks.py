@@ -31,7 +31,8 @@ def run_checks(
     seed: int,
 ) -> list[str]:
     """Add what the checks find to the evidence of each node type, and return any notes."""
-    effects, output_effect, gradients, notes = {}, math.nan, {}, []
+    effects: dict[Place, float] = {}
+    output_effect, gradients, notes = math.nan, {}, []
     try:
         effects, output_effect = _feature_effects(subject, sketches, output)
     except (RuntimeError, InputError) as error:

@@ -163,7 +163,9 @@ def test_isolated_nodes_do_not_count_as_smoothed():
 
 def test_smoothing_within_graphs_is_a_fault_only_if_the_graphs_become_alike_too():
     graphs = replace(side_by_side(load_graph("clique:n=6"), 30), graph_index=np.arange(180) // 6)
-    assert found(Toy(graphs, smooth)) == {}
+    seen = examine(Toy(graphs, smooth))
+    assert seen.findings == []
+    assert any("across the graphs" in note for note in seen.notes)
     assert found(Toy(graphs, lambda x, dad, layer: 0.3 * dad @ x + 1)).keys() >= {"oversmoothing"}
 
 
