@@ -1,6 +1,6 @@
 """`osm synthetic`: what depth alone does to the states of an untrained network."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from oversmooth_cli.engine.device import resolve_device
 from oversmooth_cli.engine.untrained import Untrained
 from oversmooth_cli.engine.untrained_runs import Course, Gauge, look_closer
 from oversmooth_cli.errors import InputError
+from oversmooth_cli.figures import Figure
 from oversmooth_cli.graphs.load import load_graph
 from oversmooth_cli.limits import check_limit
 from oversmooth_cli.metrics.evaluate import MetricNames, choose_metrics
@@ -104,7 +105,7 @@ def synthetic(
         courses = {case: study.follow(case, advance) for case in cases}
     report = Report("synthetic", settings, {}, {}, notes=list(loaded.notes))
     if figures:
-        report.figures.append(_metric_figure(courses, chosen))
+        report.figures += _metric_figures(courses, chosen)
     if grid:
         _add_grid(report, study, courses)
     else:
@@ -139,14 +140,18 @@ def _check_size(seeds: int, depth: int, cases: int) -> None:
         )
 
 
-def _metric_figure(courses: Mapping[Case, list[Course]], metrics: Mapping[str, Metric]) -> Any:
-    series = {
-        name: [
-            spread_series(" ".join(case.key.values()), name, each) for case, each in courses.items()
-        ]
-        for name in metrics
-    }
-    return metric_figure(metrics, series)
+def _metric_figures(
+    courses: Mapping[Case, list[Course]], metrics: Mapping[str, Metric]
+) -> Iterator[Figure]:
+    """One for each kind of weights, whose scales are too far apart to share axes."""
+    for weights in dict.fromkeys(case.weights for case in courses):
+        alike = {
+            f"{c.operator} {c.act}": each for c, each in courses.items() if c.weights == weights
+        }
+        series = {
+            name: [spread_series(label, name, alike[label]) for label in alike] for name in metrics
+        }
+        yield replace(metric_figure(metrics, series), title=f"Metrics by layer, {weights} weights")
 
 
 def _add_case(
