@@ -133,7 +133,12 @@ def command_against_script():
 
 
 def memory_by_depth(depth):
-    return against_forward(lambda: inputs.random_graph(30_000, 60_000), "GraphSAGE", depth)[0], None
+    """States of over 32 MiB, which malloc hands straight back, so that the peak is the live data.
+
+    PairNorm keeps the deep model from collapsing, which would bring on the backward pass.
+    """
+    graph = partial(inputs.random_graph, 66_000, 66_000)
+    return against_forward(graph, "GraphSAGE", depth, norm="pair_norm")[0], None
 
 
 def million_nodes():
@@ -164,9 +169,9 @@ def cases() -> Iterator[Case]:
         sides = partial(against_forward, inputs.arxiv_sized, kind, 3, **options)
         job = f"{table}, 3-layer {kind}, {form}"
         yield Case(job, "169k nodes", "large", passes, sides, target=0.5, slow_peer=True)
-    for depth in (4, 32):
+    for depth in (3, 12):
         job = f"{table}, memory at {depth} layers"
-        yield Case(job, "30k nodes", "medium", "", partial(memory_by_depth, depth))
+        yield Case(job, "66k nodes", "medium", "", partial(memory_by_depth, depth))
     yield Case(
         f"{table}, 2-layer GraphSAGE",
         "1M nodes, 10M edges, width 128",

@@ -88,8 +88,8 @@ def open_subject(source: Any, **options: Any) -> Opened:
     if not isinstance(source, str | os.PathLike):
         if (matrices := saved_matrices(source)) is None:
             raise InputError(
-                f"A {type(source).__name__} cannot be measured. Give a torch.nn.Module, a file's "
-                "path, or a list of matrices with one for each layer."
+                f"An object of type {type(source).__name__} cannot be measured. The first argument "
+                "is a torch.nn.Module, a file's path, or a list with a matrix for each layer."
             )
         return _with_settings(_embeddings(matrices, "the states", request), request)
     path = Path(source).expanduser()
@@ -261,7 +261,8 @@ def _own(checkpoint: Checkpoint, request: Request) -> Opened:
 
     subject: Subject
     if trained.is_user_model:
-        subject = _own_with_user_model(checkpoint, as_trained(graph, trained), request)
+        opened = _own_with_user_model(checkpoint, as_trained(graph, trained), request)
+        subject, notes = opened.subject, notes + opened.notes
     else:
         options = ("model", "model_args", "layers", "adjacency")
         request.refuse(f"{checkpoint.path} describes its own model", *options)
@@ -296,7 +297,7 @@ def _training_graph(checkpoint: Checkpoint, request: Request) -> Graph:
         ) from error
 
 
-def _own_with_user_model(checkpoint: Checkpoint, graph: Graph, request: Request) -> Subject:
+def _own_with_user_model(checkpoint: Checkpoint, graph: Graph, request: Request) -> Opened:
     trained = checkpoint.settings
     if request.model is None:
         raise InputError(
@@ -307,4 +308,4 @@ def _own_with_user_model(checkpoint: Checkpoint, graph: Graph, request: Request)
     sizes = {name: getattr(trained, name) for name in trained.model_sizes}
     tensors = weights.flat_tensors(checkpoint.state_dict)
     model, _ = _restore(arguments, tensors, checkpoint.path, graph, request, **sizes)
-    return _foreign(model, graph, request).subject
+    return _foreign(model, graph, request)

@@ -1,5 +1,6 @@
 """What the Python call stack says about where a step begins and ends."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -43,9 +44,10 @@ class Calls:
             and self._steps[site.call] == {mix.depth}
         ):
             return str(site.module)
-        where = site.module if site is not None else _user_line(mix)
+        # to_hetero makes a copy of each layer for each relation, as `conv.a__to__b`.
+        where = re.sub(r"\.\w+__\w+__\w+$", "", str(site.module)) if site else _user_line(mix)
         if state is mix or state.kind is Kind.SHIFT:
-            return str(where)
+            return where
         modules = (s.module for s in state.stack if s.module and not self._steps[s.call])
         return f"{where} > {next(modules, state.name)}"
 

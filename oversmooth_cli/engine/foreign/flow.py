@@ -90,6 +90,11 @@ class Value:
         return self.is_float and len(self.node_axes) == 1
 
     @property
+    def node_axis(self) -> int:
+        """A parameter that is a table of embeddings has its nodes first."""
+        return next(iter(self.node_axes), 0)
+
+    @property
     def width(self) -> int:
         return math.prod(size for axis, size in enumerate(self.shape) if axis not in self.node_axes)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from oversmooth_cli.engine.foreign.arguments import is_heterogeneous
 from oversmooth_cli.engine.foreign.constants import fingerprint
-from oversmooth_cli.engine.foreign.user_data import graph_of
+from oversmooth_cli.engine.foreign.user_data import arcs_of, graph_of
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.graphs.load import load_graph
 
@@ -19,10 +19,10 @@ def graphs_by_type(data: Any) -> dict[str | None, Graph]:
     """A graph of one type is under the key None."""
     if not is_heterogeneous(data):
         return {None: graph_of(data)}
-    arcs = {
-        relation: index.cpu().numpy()
-        for relation, index in data.collect("edge_index", allow_empty=True).items()
-    }
+    matrices = data.collect("adj_t", allow_empty=True)
+    indices = {relation: arcs_of(matrix) for relation, matrix in matrices.items()}
+    indices |= data.collect("edge_index", allow_empty=True)
+    arcs = {relation: index.cpu().numpy() for relation, index in indices.items()}
     return {node_type: _graph_of(data, node_type, arcs) for node_type in data.node_types}
 
 

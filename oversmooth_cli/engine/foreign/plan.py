@@ -54,9 +54,8 @@ def make_plan(flow: Flow, graphs: Mapping[str | None, Graph], num_inputs: int) -
         start, learned = _input(flow.values[:num_inputs], steps[0], graph, node_type, finder)
         tables += learned
         if start is not None:
-            axis = next(iter(start.node_axes), 0)
             source = "input" if start.number < num_inputs else _input_name(start)
-            readings.append(Reading(start.number, 0, source, axis, node_type))
+            readings.append(Reading(start.number, 0, source, start.node_axis, node_type))
         for step in steps:
             before = step.previous or start
             weights = own.weights_of(step, before) if before and not is_typed else []
@@ -65,7 +64,7 @@ def make_plan(flow: Flow, graphs: Mapping[str | None, Graph], num_inputs: int) -
                     step.state.number,
                     step.state.depth,
                     step.source,
-                    step.state.node_axes[0],
+                    step.state.node_axis,
                     node_type,
                     is_output=step is steps[-1] and _is_logits(step.state, before, graph),
                     weights=tuple(weight.number for weight in weights),
@@ -116,7 +115,7 @@ def _input(
         if value.is_float
         and value.depth == 0
         and (value.is_state or (value.kind is Kind.SOURCE and not is_used and _is_table(value)))
-        and value.shape[next(iter(value.node_axes), 0)] == graph.num_nodes
+        and value.shape[value.node_axis] == graph.num_nodes
         and value.node_type in (node_type, None)
     ]
     if not vectors:

@@ -26,6 +26,7 @@ class Recipe:
     weights: tuple[Constant, ...]
     receivers: Constant
     after: tuple[Constant, ...]
+    sizes: tuple[int, int]  # how many nodes send, and how many receive
 
     def apply(self, vector: Tensor) -> Tensor | None:
         constants = (*self.before, *self.weights, *self.after, self.senders, self.receivers)
@@ -34,10 +35,10 @@ class Recipe:
         try:
             sent, receivers = _scaled(vector, self.before), _tensor(self.receivers)
             if self.senders is None:
-                received = (receivers.float() @ sent[:, None]).reshape(len(vector))
+                received = (receivers.float() @ sent[:, None]).reshape(self.sizes[1])
             else:
                 messages = _scaled(sent[_tensor(self.senders)], self.weights)
-                received = torch.zeros_like(vector).index_add_(0, receivers, messages)
+                received = torch.zeros(self.sizes[1]).index_add_(0, receivers, messages)
             return _scaled(received, self.after)
         except (RuntimeError, IndexError):  # its constants are not one a node and one an edge
             return None
@@ -81,7 +82,9 @@ class Operators:
             return "da"
         recipe = _recipe(mix, step)
         if recipe is not None and recipe not in self._kinds:
-            fixed = {"dad": self._degree.sqrt(), "da": torch.ones_like(self._degree)}
+            fixed = {"dad": self._degree.sqrt(), "da": torch.ones(recipe.sizes[0])}
+            if recipe.sizes[0] != recipe.sizes[1]:  # from one node type to another
+                del fixed["dad"]
             kinds = (name for name, vector in fixed.items() if _keeps(recipe, vector))
             self._kinds[recipe] = next(kinds, None)
         return None if recipe is None else self._kinds[recipe]
@@ -111,7 +114,9 @@ def _scaled(vector: Tensor, factors: tuple[Constant, ...]) -> Tensor:
 def _keeps(recipe: Recipe, vector: Tensor) -> bool:
     """Whether the vector is an eigenvector, leaving out nodes that receive nothing."""
     applied = recipe.apply(vector)
-    ratios = torch.zeros(0) if applied is None else (applied / vector)[applied != 0]
+    if applied is None:
+        return False
+    ratios = (applied / vector if len(applied) == len(vector) else applied)[applied != 0]
     return len(ratios) > 0 and torch.allclose(ratios, ratios.median(), rtol=TOLERANCE, atol=0)
 
 
@@ -147,6 +152,7 @@ def _recipe(mix: Value, step: Step) -> Recipe | None:
         tuple(weights),
         mix.constant,
         tuple(filter(None, after)),
+        (sent.shape[sent.node_axis], mix.shape[mix.node_axis]),
     )
 
 

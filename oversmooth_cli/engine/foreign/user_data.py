@@ -1,5 +1,6 @@
 """The graph that a user's model runs on. PyG objects stay as they are, with all that they hold."""
 
+import copy
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,7 @@ def graph_in_arguments(arguments: Sequence[Any], labels: Any) -> Graph:
             if len(item) == 2 and not item.is_floating_point():
                 return load_graph({"edge_index": item, "num_nodes": size}, labels=labels)
             if item.shape[-2:] == (size, size):
-                return load_graph({"edge_index": _arcs_of(item), "num_nodes": size}, labels=labels)
+                return load_graph({"edge_index": arcs_of(item), "num_nodes": size}, labels=labels)
     raise InputError(
         "None of these arguments is an edge_index or an adjacency matrix. "
         "Give the graph as well: measure(model, data, args=(...))."
@@ -50,15 +51,14 @@ def graph_in_arguments(arguments: Sequence[Any], labels: Any) -> Graph:
 
 def graph_of(data: Any) -> Graph:
     """The Graph that the metrics read."""
-    if not is_pyg_data(data):
-        return load_graph(data)
-    fields = data.to_dict() | {"num_nodes": data.num_nodes}
-    if "edge_index" not in fields and isinstance(fields.get("adj"), Tensor):
-        fields["edge_index"] = _arcs_of(fields["adj"])
-    return load_graph(fields)
+    if is_pyg_data(data) and "edge_index" not in data and "adj" in data:
+        data = copy.copy(data)
+        data.edge_index = arcs_of(data.adj)
+    return load_graph(data)
 
 
-def _arcs_of(matrix: Tensor) -> Tensor:
+def arcs_of(matrix: Tensor) -> Tensor:
+    """Row i of the matrix holds the arcs that arrive at node i."""
     return matrix.detach().to_sparse_coo().coalesce().indices()[-2:].flip(0)
 
 

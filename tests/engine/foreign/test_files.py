@@ -170,6 +170,28 @@ def test_scores_are_on_the_split_that_is_given(model, osm):
     assert summary["test_accuracy"] == pytest.approx(is_right[parts == 0].float().mean().item())
 
 
+TYPED_SOURCE = """
+from torch_geometric.nn import GraphSAGE, to_hetero
+
+
+def build(metadata, in_channels, out_channels):
+    return to_hetero(GraphSAGE(in_channels, 4, 2, out_channels), metadata)
+"""
+
+
+def test_a_heterogeneous_model_from_files(model, osm):
+    Path("typed.py").write_text(TYPED_SOURCE)
+    data = zoo.papers_and_authors()
+    typed = find_constructor("typed.py:build")(data.metadata(), -1, zoo.CLASSES)
+    typed(data.x_dict, data.edge_index_dict)
+    torch.save(typed.state_dict(), "typed.pt")
+    torch.save(data, "papers.pt")
+    report = osm("measure", "typed.pt", "--model", "typed.py:build", "--graph", "papers.pt")
+    assert norms(report) == pytest.approx(norms(measure(typed, data)))
+    assert len(report["tables"]["layers"]) == 6
+    assert "accuracy" in report["summary"]
+
+
 def test_weights_without_a_model(model, osm):
     message = osm("measure", "weights.pt", "--graph", "data.pt", code=2)
     assert "conv1.lin.weight [5, 6]" in message

@@ -8,9 +8,8 @@ import pytest
 import torch
 from torch import nn
 
-from oversmooth_cli import InputError, measure
+from oversmooth_cli import InputError, Recorder, measure
 from oversmooth_cli.engine.foreign.subject import ForeignSubject
-from oversmooth_cli.workflows.recorder import Recorder
 from tests.engine.foreign import zoo
 from tests.engine.foreign.models_graph import ByRelation
 from tests.engine.foreign.models_pyg import SGC, ModuleListLoop, NormActivationHead, gcn

@@ -18,7 +18,7 @@ from tests.engine.foreign import models_plain as plain
 from tests.engine.foreign import models_pyg as pyg
 from tests.engine.foreign import models_research as research
 from tests.engine.foreign import zoo
-from tests.engine.foreign.models_graph import ByRelation, Pooled
+from tests.engine.foreign.models_graph import ByRelation, Pooled, converted
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
 
@@ -310,6 +310,17 @@ def test_node_types_are_measured_apart():
     assert report.summary["erank"] == rows["paper", 3]["erank"]
     assert rows["author", 0]["norm"] == pytest.approx(data["author"].x.norm().item())
     assert any("author nodes" in note and "share a neighbour" in note for note in report.notes)
+
+
+def test_node_types_with_sparse_matrices():
+    # A matrix holds a repeated arc once, which would change the model's means.
+    model, data = converted(), zoo.papers_and_authors().coalesce()
+    model.truth(data)
+    sparse = ToSparseTensor(layout=torch.sparse_csr)(data)
+    assert ForeignSubject(model, data).operator == "da"
+    for name in ("dirichlet", "erank"):
+        expected = column(measure(model, data), name)
+        assert column(measure(model, sparse), name) == pytest.approx(expected, rel=1e-4)
 
 
 class AlwaysDropsOut(pyg.NamedLayers):

@@ -65,6 +65,8 @@ def test_graph_model(name, sizes, large, monkeypatch):
 
 @pytest.mark.parametrize("authors", [11, 18], ids=["unequal types", "equal types"])
 @pytest.mark.parametrize("name", TYPED_MODELS)
-def test_heterogeneous_model(name, authors):
+@pytest.mark.parametrize("large", [subject.LARGE_GRAPH, 0], ids=["small", "large"])
+def test_heterogeneous_model(name, authors, large, monkeypatch):
+    monkeypatch.setattr(subject, "LARGE_GRAPH", large)
     found = zoo.compare(TYPED_MODELS[name], zoo.papers_and_authors(18, authors)).check()
     assert set(found.truth) == {"paper", "author"}

@@ -1,7 +1,7 @@
 """What the test models share: graphs, and the record that each keeps of its own true states."""
 
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import nn
@@ -115,8 +115,6 @@ class Comparison:
 
 
 def observed(subject):
-    from dataclasses import replace
-
     states = []
     with torch.no_grad():
         subject.run(observe=lambda s: states.append(replace(s, values=s.values.clone())))
