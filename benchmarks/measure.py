@@ -154,8 +154,12 @@ def cases() -> Iterator[Case]:
     ]:
         sides = partial(against_snippet, name, kind, depth)
         yield Case(f"{table}, {depth}-layer {kind}", name, size, hooks, sides, agree=same_tables)
-    sides = partial(against_snippet, lambda: inputs.dataset("grid:rows=150,cols=150"), "GIN", 4)
-    yield Case(f"{table}, 4-layer GIN", "150 x 150 grid", "medium", hooks, sides, agree=same_tables)
+    sides = partial(
+        against_snippet, lambda: inputs.dataset("grid:rows=150,cols=150"), "GraphSAGE", 4
+    )
+    yield Case(
+        f"{table}, 4-layer GraphSAGE", "150 x 150 grid", "medium", hooks, sides, agree=same_tables
+    )
     yield Case("Recorder.record, 8-layer GCN", "cora", "small", hooks, recorder_against_snippet)
     yield Case(
         "osm measure, 8-layer GCN", "cora", "small", f"a script: {hooks}", command_against_script
