@@ -169,7 +169,7 @@ def _rank_collapse(evidence: Evidence, limits: Limits) -> Symptom | None:
     if last.off_subspace > PLAINLY_ALIGNED:
         message += (
             f", though {last.off_subspace:.2g} of the norm lies off the dominant eigenspace. "
-            "The energies miss this collapse: trust the rank"
+            "The energies do not reach zero in such a collapse: trust the rank"
         )
     found = {"erank": last.erank, "off_subspace": last.off_subspace}
     return Symptom("rank-collapse", layer, f"{message}.", found)
