@@ -41,6 +41,10 @@ def noted(graph: Graph, *notes: str) -> Graph:
     return replace(graph, notes=(*graph.notes, *notes)) if notes else graph
 
 
+def all_names(graph: Graph) -> np.ndarray:
+    return np.arange(graph.num_nodes) if graph.node_names is None else graph.node_names
+
+
 def name_array(names: Iterable[Any]) -> np.ndarray:
     """Integers if every name is plainly one, and otherwise text."""
     texts = [str(name) for name in names]

@@ -1,20 +1,16 @@
 """Features and labels matched to nodes by name, and by position only where that is sure."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from oversmooth_cli.errors import InputError
-from oversmooth_cli.graphs.assemble import noted, unless_positions
+from oversmooth_cli.graphs.assemble import all_names, noted, unless_positions
 from oversmooth_cli.graphs.graph import UNLABELLED, Graph
 from oversmooth_cli.graphs.readers.names import match_names, positions
 from oversmooth_cli.graphs.readers.node_table import Rows, read_features, read_labels
 from oversmooth_cli.limits import check_limit
-
-
-def all_names(graph: Graph) -> np.ndarray:
-    return np.arange(graph.num_nodes) if graph.node_names is None else graph.node_names
 
 
 def join(graph: Graph, features: Any, labels: Any, may_grow: bool) -> Graph:
@@ -79,7 +75,10 @@ def _without_repeats(rows: Rows, names: np.ndarray) -> Rows:
     differs = (rows.values != rows.values[first]).reshape(len(names), -1).any(axis=1)
     if differs.any():
         name = names[differs].tolist()[0]
-        raise InputError(f"{rows.what} has different rows for the node {name!r}. Keep one.")
+        raise InputError(
+            f"{rows.what} has different rows for the node {name!r}. Keep one, or add :id=none if "
+            "no column names the nodes."
+        )
     return replace(rows, names=names[is_first], values=rows.values[is_first])
 
 
@@ -95,7 +94,8 @@ def _match(graph: Graph, rows: Rows, may_grow: bool) -> tuple[Graph, np.ndarray]
     if not len(new):
         return graph, row_of
     is_numbered = nodes.dtype.kind == new.dtype.kind == "i"
-    is_shifted = is_numbered and len(missing) == 1 and abs(new[0] - missing[0]) == len(nodes)
+    # Rows from 0 for nodes from 1, or the reverse, have one name too many and lack the far end.
+    is_shifted = is_numbered and len(new) == 1 and bool((abs(missing - new) == len(nodes)).any())
     if len(missing) and (is_shifted or 2 * len(new) > len(rows.names) or _look_alike(new, missing)):
         raise InputError(
             f"{rows.what} names nodes that the graph lacks, such as {new.tolist()[0]!r}, and lacks "
@@ -157,13 +157,14 @@ def _with_labels(graph: Graph, rows: Rows, may_grow: bool) -> Graph:
     known = labels[labels != UNLABELLED]
     if not len(known):
         raise InputError(f"{rows.what} gives no node a label. Fill in its column of labels.")
-    task = "graph" if is_by_graph else "node"
+    task: Literal["graph", "node"] = "graph" if is_by_graph else "node"
     graph = replace(
         graph,
         labels=labels,
         class_names=rows.class_names,
-        task="graph" if is_by_graph else "node",
-        score="accuracy",
+        task=task,
+        # A score that the user chose stands, and one for the replaced labels does not.
+        score=graph.score if graph.labels is None else "accuracy",
         splits=graph.splits if task == graph.task else (),
     )
     counts = f"{len(np.unique(known)):,} classes for {len(known):,} of {len(labels):,} {task}s"

@@ -13,7 +13,6 @@ from oversmooth_cli.graphs.datasets import catalogue
 from oversmooth_cli.graphs.generators import GENERATORS
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.graphs.source import Source
-from oversmooth_cli.graphs.values import as_arcs
 from oversmooth_cli.registry import canonical, choose, parse_spec, typed_options
 
 
@@ -112,8 +111,6 @@ def _from_object(source: Any) -> tuple[Graph, bool]:
     is_listed = isinstance(source, list | tuple) and all(
         isinstance(row, list | tuple | np.ndarray) for row in source
     )
-    if is_listed and isinstance(source, list) and all(isinstance(row, tuple) for row in source):
-        source = as_arcs(source, what, rows_are_edges=True)
     is_bare = is_listed or hasattr(source, "shape")
     content = {"edge_index": source} if is_bare else pyg.fields_of(source, what)
     return fields.graph_from_fields(content, what), is_bare

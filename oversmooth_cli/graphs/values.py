@@ -46,6 +46,7 @@ def _is_whole(array: np.ndarray) -> np.ndarray:
 
 def as_arcs(value: Any, what: str, rows_are_edges: bool = False) -> np.ndarray:
     """[2, A] from either that or [A, 2]. `rows_are_edges` decides for a 2 × 2."""
+    rows_are_edges |= isinstance(value, list) and all(isinstance(row, tuple) for row in value)
     shape = tuple(value.shape if hasattr(value, "shape") else to_numpy(value).shape)
     if len(shape) != 2 or 2 not in shape:
         raise InputError(f"{what} has the shape {list(shape)}. Give it as [2, E] or [E, 2].")
@@ -105,7 +106,9 @@ def as_labels(value: Any) -> Labels | None:
     if array.dtype.kind == "f" and not _is_whole(array[is_known]).all():
         return None
     numbers = np.where(is_known, array, 0).astype(np.int64)
-    if distinct(numbers[is_known]).tolist() == [-1, 1]:
+    # One negative number marks the unlabelled. Several, or −1 beside 1 alone, are classes.
+    present = distinct(numbers[is_known])
+    if present.tolist() == [-1, 1] or np.count_nonzero(present < 0) > 1:
         return encode_classes(numbers, is_known)
     is_known &= numbers >= 0
     if numbers.max(initial=0) > LARGEST_CLASS_NUMBER:
@@ -130,7 +133,7 @@ def text_labels(cells: Sequence[Any], exact: bool = False) -> Labels | None:
         numbering.setdefault("" if cell is None else str(cell), len(numbering)) for cell in cells
     ]
     texts = np.array(list(numbering), dtype=object)
-    no_label = ("",) if exact else NO_LABEL
+    no_label = {""} if exact else {*NO_LABEL} - ({"-"} if "+" in numbering else set())
     is_known = np.array([text.strip().lower() not in no_label for text in texts], dtype=bool)
     number = r"[-+]?[0-9]+([.,][0-9]*)?(e[-+]?[0-9]+)?"
     if exact or not all(re.fullmatch(number, text, re.I) for text in texts[is_known]):

@@ -40,6 +40,5 @@ def _arcs_in_order(graph: Any, seed: int) -> np.ndarray:
         return np.stack(graph.nonzero()).astype(np.int64)
     arcs = getattr(graph, "edge_index", graph)
     if hasattr(arcs, "shape") or isinstance(arcs, list | tuple):
-        is_pairs = isinstance(arcs, list) and all(isinstance(edge, tuple) for edge in arcs)
-        return as_arcs(arcs, "The edge_index", rows_are_edges=is_pairs)
+        return as_arcs(arcs, "The edge_index")
     return load_graph(graph, seed=seed).edge_index

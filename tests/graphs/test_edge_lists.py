@@ -87,6 +87,16 @@ FORMS = {
     "networkx": rows("{u} {v} {{}}\n"),
     "networkx with data": rows("{u} {v} {{'weight': 2, 'kind': 'a b'}}\n"),
     "both directions": rows("{u},{v}\n{v},{u}\n"),
+    "R write.csv": rows('"{i}",{u}e+00,{v}\n', top='"","from","to"\n'),
+    "R write.table": '"from" "to"\n'
+    + "".join(f'"{i}" {u} {v}\n' for i, (u, v) in enumerate(NUMBERED, 1)),
+    "rule under the header": rows("{u},{v}\n", top="source,target\n------,------\n"),
+    "markdown": rows("| {u} | {v} |\n", top="| source | target |\n|---|---|\n"),
+    "joined files with marks": rows("\ufeffsource,target\n{u},{v}\n"),
+    "ids beside shared names": rows("Ann,{u},Ann,{v}\n", top="from_name,from_id,to_name,to_id\n"),
+    "numbered header in a comment": rows("0.5\t{u}\t{v}\n", top="#score\tnode1\tnode2\n"),
+    "start and end": rows("{i},x,{u},{v}\n", top="id,name,start,end\n"),
+    "declared not directed": rows("{u} {v}\n", top="# directed: false\n"),
     "some reversed": rows("{u},{v}\n", bottom="1,0\n"),
     "repeats and loops": rows("{u},{v}\n{u},{v}\n{v},{v}\n"),
 }
@@ -105,6 +115,12 @@ def test_each_form_gives_the_clean_graph(load, form):
 def test_names_stay_as_written(load, encoding, pattern, has_header):
     top = pattern.format(u="Source", v="Target") if has_header else ""
     assert arcs_by_name(load(rows(pattern, NAMED, top).encode(encoding))) == both_ways(NAMED)
+
+
+def test_a_guessed_code_page_is_reported_and_can_be_named(load):
+    content = "source,target\nИван,Анна\n".encode("cp1251")
+    assert "read as Windows-1252" in " ".join(load(content).notes)
+    assert load(content, ":encoding=cp1251").node_names.tolist() == ["Анна", "Иван"]
 
 
 def zipped(content):
@@ -143,6 +159,11 @@ def test_one_name_in_two_unicode_forms_is_one_node(load):
 def test_an_edge_that_reads_like_a_header_hides_no_rows_above_it(load):
     edges = [("wake", "start"), ("start", "end"), ("end", "sleep")]
     assert arcs_by_name(load(rows("{u},{v}\n", edges))) == both_ways(edges)
+
+
+def test_an_edge_that_is_commented_out_is_a_comment(load):
+    graph = load("source,target\nAnn,Bob\n# Bob,Cy\nCy,Ann\n")
+    assert arcs_by_name(graph) == both_ways([("Ann", "Bob"), ("Cy", "Ann")])
 
 
 def test_the_notes_say_what_changed(load):
@@ -203,6 +224,14 @@ def test_a_row_with_one_end_is_an_isolated_node(load):
         ("0,0,1\n1,0,2\n2,1,2\n3,2,3\n", "source=2,target=3", [(0, 1), (0, 2), (1, 2), (2, 3)]),
         ("Friends, 2024\n1,2\n", "header=true", [(1, 2)]),
         ("4 3\n0 1\n1 2\n2 3\n", "header=true", [(0, 1), (1, 2), (2, 3)]),
+        ("gene1,gene2\ngene3,gene4\n", "header=false", [("gene1", "gene2"), ("gene3", "gene4")]),
+        ("Set A,Set B\nSet C,Set D\n", "header=false", [("Set A", "Set B"), ("Set C", "Set D")]),
+        ("a,Flat # 4\na,Flat # 5\n", "comments=false", [("a", "Flat # 4"), ("a", "Flat # 5")]),
+        ("% paid,x\nx,y\nx,z\n", "comments=false", [("% paid", "x"), ("x", "y"), ("x", "z")]),
+        ("1082040961 1 2\n1082155839 2 3\n", "source=2,target=3", [(1, 2), (2, 3)]),
+        ("2020-01-01,1,2\n2020-01-02,2,3\n", "source=2,target=3", [(1, 2), (2, 3)]),
+        ("0.5,1,2\n0.25,2,3\n", "source=2,target=3", [(1, 2), (2, 3)]),
+        ("caller,callee,start,end\na,b,10,20\n", "source=1,target=2", [("a", "b")]),
         ("0 1 2\n1 2\n2 3 4\n", "source=1,target=2", [(0, 1), (1, 2), (2, 3)]),
     ],
 )
@@ -243,6 +272,9 @@ def test_columns_can_be_chosen(load):
         ("# Nodes: 9 Edges: 30\n0 1\n", "declares 30 edges"),
         ("0,1,1\n1,0,0\n1,0,0\n", "matrix"),
         ("0,1,2,3,4,5\n1,2,3,4,5,0\n", "matrix"),
+        (",a,b,c\na,0,1,1\nb,1,0,0\nc,1,0,0\n", "matrix"),
+        ("0.0,2.5,3.0\n2.5,0.0,0.0\n3.0,0.0,0.0\n", "matrix"),
+        ("0,1,2,3\n1,2,3,0\n", "matrix"),
         ("a,likes,b\nb,knows,a\n", "source=1,target=3"),
         ("0.1,0.2\n0.3,0.4\n", "measurements"),
         ("u,v,weight\n0,1,1\n1,2,heavy\n", "'heavy' in column weight"),

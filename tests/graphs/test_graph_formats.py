@@ -16,6 +16,7 @@ from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.load import load_graph
 from oversmooth_cli.graphs.readers.fields import arrays_of
 from oversmooth_cli.graphs.splits import choose_splits
+from oversmooth_cli.graphs.writers import write_graph
 
 EDGES = [(0, 1), (0, 2), (1, 2), (3, 2)]
 ARCS = np.array(EDGES).T
@@ -84,6 +85,31 @@ def test_gml_with_repeated_edges_and_no_labels(tmp_path):
     graph = load_graph(tmp_path / "g")
     assert arcs_by_name(graph) == expected()
     assert "merged: 4" in " ".join(graph.notes)
+
+
+def test_gml_numbers_as_c_and_r_print_them(tmp_path):
+    nodes = 'node [ id 0 label "a 1e5" ] node [ id 1 label "b" age NaN size -Inf ]'
+    (tmp_path / "g").write_text(f"graph [ {nodes} edge [ source 0 target 1 weight 25e-2 ] ]")
+    graph = load_graph(tmp_path / "g")
+    assert (graph.edge_weight.tolist(), graph.node_names[0]) == ([0.25, 0.25], "a 1e5")
+
+
+def test_attributes_that_are_not_used_are_named():
+    source = network()
+    nx.set_edge_attributes(source, 2.0, "Weight")
+    nx.set_edge_attributes(source, 3.0, "length")
+    nx.set_node_attributes(source, "left", "split")
+    graph = load_graph(source)
+    assert (graph.edge_weight.tolist(), graph.splits) == ([2] * 8, ())
+    assert "not used: split. Edge attributes not used: length." in " ".join(graph.notes)
+
+
+@pytest.mark.parametrize("classes", [("-1", "0", "1"), ("01", "1", "NA"), ("0.5", "1.5", "2")])
+def test_class_names_come_back_from_graphml(tmp_path, classes):
+    graph = replace(load_graph("path:n=4"), labels=np.array([2, -1, 0, 1]), class_names=classes)
+    write_graph(graph, tmp_path / "g.graphml")
+    again = load_graph(tmp_path / "g.graphml")
+    assert (again.labels.tolist(), again.class_names) == ([2, -1, 0, 1], classes)
 
 
 @pytest.mark.parametrize(
@@ -300,6 +326,7 @@ BANNER = b"%%MatrixMarket matrix coordinate pattern general\n"
         ("g.net", b"*Vertices 1000000000000\n*Edges\n1 2\n", "past the limit"),
         ("g.net", b"*Vertices 2\n*Edges\n1 3\n", "not among its nodes"),
         ("g.graphml", b'<!DOCTYPE g [<!ENTITY a "b">]><graphml>&a;</graphml>', "entities"),
+        ("g.graphml", b"<graphml><graph></graph>\n<graph></graph></graphml>", "several graphs"),
         ("g.json", b'{"schema": 1}', "not a node-link graph"),
         ("g.json", b"[" * 100_000, "Cannot read"),
         ("g.npz", pickle.dumps([1]), "NumPy file"),

@@ -38,6 +38,15 @@ def load(tmp_path):
         (FROM_0, ",0,1\n0,0.5,1\n1,1.5,0\n2,2.5,1\n"),
         (FROM_0, "a,b\n0.5,1\n1.5,0\n2.5,1\n"),
         (FROM_0, "0.5 1\n1.5 0\n2.5 1\n"),
+        (FROM_0, "index,paper_id,a,b\n0,2,2.5,1\n1,0,0.5,1\n2,1,1.5,0\n"),
+        (FROM_0, "Unnamed: 0,a,b,user_id\n0,2.5,1,2\n1,0.5,1,0\n2,1.5,0,1\n"),
+        (FROM_0, ",paper,a,b\n0,0,0.5,1\n1,1,1.5,0\n2,2,2.5,1\n"),
+        (FROM_0, "index,user_id,a,b\n2,0,0.5,1\n0,1,1.5,0\n1,2,2.5,1\n"),
+        (NAMED, ",a,who,b\n0,2.5,Zoë A,1\n1,0.5,007,1\n2,1.5,NA,0\n"),
+        (FROM_0, "3 2\n2 2.5 1\n0 0.5 1\n1 1.5 0\n"),
+        (FROM_0, "id,born,a,b\n0,2001-01-02,0.5,1\n1,2001-01-02,1.5,0\n2,2001-01-03,2.5,1\n"),
+        (FROM_0, "id;a;b\n0;0.500;1,0\n1;1.500;0,0\n2;2.500;1,0\n"),
+        ('u,v,added\n"1.0","2.0",0\n"2.0","3.0",0\n', '"3.0",2.5,1\n"1.0",0.5,1\n"2.0",1.5,0\n'),
         (FROM_0, MATRIX),
         (FROM_1, MATRIX),
         (FROM_1, "id,a,b\n3,2.5,1\n2,1.5,0\n1,0.5,1\n"),
@@ -61,6 +70,12 @@ def test_features_reach_their_nodes(load, edges, features):
         (FROM_0, "label\na\nb\na\n", ["a", "b", "a"]),
         (FROM_0, "a\nb\nc\n", ["a", "b", "c"]),
         (FROM_0, 'a\n""\nb\n', ["a", None, "b"]),
+        (NAMED, "dog,007\ncat,Zoë A\ncat,NA\n", ["dog", "cat", "cat"]),
+        (NAMED, '"kind" "label"\n"007" 1 "a"\n"NA" 2 "b"\n"Zoë A" 2 "a"\n', ["a", "b", "a"]),
+        ("u,v\nAl,team\n", "person,team\nAl,a\nteam,b\n", ["a", "b"]),
+        (FROM_0, "label,paper\n1,2\n0,1\n", [None, 0, 1]),
+        (FROM_0, "id,y\n0,+\n1,-\n2,+\n", ["+", "-", "+"]),
+        (FROM_0, "id,y\n0,-2\n1,-1\n2,0\n", ["-2", "-1", "0"]),
         (FROM_1, [1, -1, 1], ["1", "-1", "1"]),
         (FROM_0, ["x", "", "y"], ["x", None, "y"]),
         (FROM_0, np.eye(3)[[2, 0, 1]], [2, 0, 1]),
@@ -76,6 +91,26 @@ def test_labels_may_be_text_or_missing(load, edges, labels, expected):
 def test_exact_labels_have_no_word_for_missing(load):
     graph = load(FROM_0, ":exact=true", labels="id,y\n0,-1\n1,0\n2,NA\n")
     assert (graph.labels.tolist(), graph.class_names) == ([0, 1, 2], ("-1", "0", "NA"))
+
+
+@pytest.mark.parametrize("labels", [("-1", "0", "1"), ("unknown", "0", "1"), ("NA", "AS", "EU")])
+def test_a_label_that_may_mean_none_needs_an_option(load, labels):
+    content = "id,y\n0,{}\n1,{}\n2,{}\n".format(*labels)
+    with pytest.raises(InputError, match=f"exact=true or .*missing={labels[0]}"):
+        load(FROM_0, labels=content)
+    assert load(FROM_0, f":missing={labels[0]}", labels=content).labels.tolist() == [-1, 0, 1]
+    graph = load(FROM_0, ":exact=true", labels=content)
+    assert tuple(graph.class_names[label] for label in graph.labels) == labels
+
+
+def test_a_copy_of_the_labels_column_is_no_feature(load):
+    features, labels = "id,age,fraud\n0,5,0\n1,6,1\n2,7,0\n", "id,fraud\n0,0\n1,1\n2,0\n"
+    assert load(FROM_0, features=features, labels=labels).features.tolist() == [[5], [6], [7]]
+
+
+def test_the_chosen_score_outlasts_the_labels(tmp_path):
+    (tmp_path / "edges").write_text(FROM_0)
+    assert load_graph(f"{tmp_path}/edges:score=roc_auc", labels=[0, 1, 0]).score == "roc_auc"
 
 
 def test_one_file_for_both_keeps_the_label_out_of_the_features(tmp_path):
@@ -108,6 +143,8 @@ def test_isolated_nodes_come_from_the_features(load):
         (FROM_0, "0\n1\n0\n1\n", "header=true", [1, 0, 1]),
         (FROM_0, "a,paper\n2.5,2\n0.5,0\n1.5,1\n", "id=2", [0.5, 1.5, 2.5]),
         (FROM_0, "age,a\n31,2\n47,2\n52,1\n", "id=none", [31, 47, 52]),
+        (FROM_0, "index,paper,a\n0,2,2.5\n1,0,0.5\n2,1,1.5\n", "id=2", [0.5, 1.5, 2.5]),
+        ("0,1\n", "id;f\n0;1.250\n1;900\n", "decimal=comma", [1250, 900]),
         ("1,2\n", MATRIX, "rows=from-1", [0.5, 1.5, 2.5]),
         ("0,1\n", np.arange(5), "rows=from-0", [0, 1, 2, 3, 4]),
         ("0,1\n", 'id,f\n0,"1,250"\n1,"2,000"\n', "decimal=point", [1250, 2000]),
@@ -133,6 +170,7 @@ def test_what_is_unsure_needs_an_option(load, edges, features, option, first_col
         (FROM_0, {"features": ""}, "is empty"),
         (FROM_0, {"features": MATRIX, "labels": [0, 1, 0, 1]}, "4 rows"),
         (FROM_0, {"labels": "id,y\n1,0\n2,1\n3,0\n"}, "same names"),
+        ("1,2\n3,4\n4,5\n", {"labels": ",y\n0,a\n1,b\n2,a\n"}, "same names"),
         (FROM_0, {"labels": "id,y\n0,cat\n1,CAT\n"}, "exact=true"),
         (FROM_0, {"labels": [0.5, 0.1, 0.2]}, "classifiers"),
         (FROM_0, {"labels": "id,p,q\n0,1,1\n1,0,0\n2,1,0\n"}, "column=NAME"),

@@ -4,6 +4,7 @@ import importlib
 import io
 import re
 import zipfile
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import IO
 
@@ -17,7 +18,6 @@ GREATEST_RATIO = 200
 ALWAYS_ALLOWED_BYTES = 2**27
 
 _CODECS = {rb"\x1f\x8b": "gzip", rb"BZh\d1AY&SY": "bz2", rb"\xfd7zXZ": "lzma"}
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _UNPACK_IT = "If the file is genuine, store it uncompressed."
 
 
@@ -61,21 +61,29 @@ def check_archive(archive: zipfile.ZipFile) -> None:
     check_limit("decompressed bytes", sum(member.file_size for member in packed), _UNPACK_IT)
 
 
-def as_utf8(content: bytes, path: Path, encoding: str | None = None) -> bytes:
+def as_utf8(
+    content: bytes, path: Path, encoding: str | None = None, notes: list[str] | None = None
+) -> bytes:
     if encoding:
         content = content.decode(encoding).encode()
     elif not content.isascii():
-        from charset_normalizer import from_bytes
+        from bs4 import UnicodeDammit
 
-        # Names need not look like prose, so the first encoding that decodes wins, not the best.
-        matches = from_bytes(
-            content, cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False
-        )
-        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-        content = b"\0" if match is None else str(match).encode()
+        decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+        found = "" if decoded.contains_replacement_characters else str(decoded.original_encoding)
+        is_known = found.startswith(("utf", "windows-1252"))
+        content = str(decoded.unicode_markup).encode() if is_known else b"\0"
+        if found == "windows-1252" and notes is not None:
+            notes.append(
+                f"{path.name} is not Unicode, and was read as Windows-1252. If its letters come "
+                "out wrong, name its code page, as in :encoding=cp1251 after the path."
+            )
     if b"\0" in content:
         raise InputError(
             f"{path} is not text in a known encoding, nor a graph format that osm reads. "
             f"If it is text, save it as UTF-8 or write {path}:encoding=NAME"
         )
-    return content.removeprefix(b"\xef\xbb\xbf")
+    if content.isascii():
+        return content
+    # Files that were joined end to end each bring a byte-order mark.
+    return content.removeprefix(BOM_UTF8).replace(b"\n" + BOM_UTF8, b"\n")

@@ -18,20 +18,22 @@ _PAIRS = (
     "quelle/ziel von/nach"
 )
 _ENDS = [tuple(pair.split("/")) for pair in _PAIRS.split()]
-_FILLERS = {"node", "vertex", "id", "idx", "index", "name"}
+_FILLERS = {"node", "vertex", "id", "idx", "index"}
 _ROW_NAMES = ("", "id", "edgeid", "index", "unnamed0")
 _DETAILS = ("time", "timestamp", "date", "year", "type", "label", "relation", "score", "rating")
 _NOT_ENDS = (*WEIGHT_NAMES, *_ROW_NAMES, *_DETAILS, "count", "added", "directed")
 _MOST_UNNAMED_COLUMNS = 5
+_MATRIX = "it looks like a matrix, which osm reads from .npy, .npz and .mtx files"
+_NAME_THE_ENDS = ". If it has a row for each edge, name the columns of the ends"
 
 
 def named_ends(row: list[str]) -> tuple[int, int] | None:
     """The columns that a header calls source and target, in any of the usual spellings."""
     if len(row) > 1000:
         return None
-    keys = [column_key(cell) for cell in row]
-    stems = ["".join(word for word in words(cell) if word not in _FILLERS) for cell in row]
-    for names in (keys, stems):
+    # Ids come before names, which several nodes may share.
+    for fillers in ((), _FILLERS, {*_FILLERS, "name"}):
+        names = ["".join(word for word in words(cell) if word not in fillers) for cell in row]
         for first, second in _ENDS:
             if first in names and second in names:
                 return names.index(first), names.index(second)
@@ -56,8 +58,13 @@ def settle_header(table: Table, header: bool | None) -> Table:
     # SNAP and `numpy.savetxt` put the header in a comment.
     for comment in table.comments:
         names = comment.lstrip("#%/ ").split(table.delimiter.strip() or None)
-        if len(names) == len(table.columns) and named_ends(names):
-            return replace(table, header=[name.strip() for name in names])
+        is_header = named_ends(names) or (_is_usual_header(names) and comment.count("#") == 1)
+        if len(names) == len(table.columns) and is_header and not _resembles(names, table.row(0)):
+            return replace(
+                table,
+                header=[name.strip() for name in names],
+                comments=[other for other in table.comments if other != comment],
+            )
     return table
 
 
@@ -81,8 +88,10 @@ def _starts_with_header(table: Table) -> bool:
         if (is_node or not stands_out) and not _gives_sizes(table):
             return False
     elif ends or _is_usual_header(first):
-        if not is_node or not ends:
-            return not is_node
+        if is_node and not ends:
+            return False
+        if not is_node and (len(table) == 1 or not _resembles(first, table.row(1))):
+            return True
     elif is_node or len(table) == 1 or _is_shaped_like(first, table.row(1)):
         return False
     raise table.source.ambiguous(
@@ -105,6 +114,12 @@ def _is_usual_header(row: list[str]) -> bool:
     return _twin_ends(row) is not None and not any(len(cell) < 3 for cell in row)
 
 
+def _resembles(row: list[str], other: list[str]) -> bool:
+    """Whether the names in two rows differ only at their ends, as `Team A` and `Team C` do."""
+    stems = [{"".join(words(cell)[:-1]) for cell in cells[:2]} for cells in (row, other)]
+    return stems[0] == stems[1] and all(stems[0])
+
+
 def _is_shaped_like(row: list[str], other: list[str]) -> bool:
     """Whether two rows hold codes of one pattern, such as `n1,n2` and `n3,n4`."""
     shapes = [[re.sub(r"\d+", "0", cell) for cell in cells[:2]] for cells in (row, other)]
@@ -120,10 +135,15 @@ def find_ends(table: Table, source: str | None, target: str | None) -> tuple[int
     if table.header is None:
         if count > 2 and (doubt := _doubt_about_first_two(table)):
             cause, *choices = doubt
-            cause += ". If it has a row for each edge, name the columns of the ends"
-            raise table.source.ambiguous(cause, "source=1,target=2", *choices)
+            raise table.source.ambiguous(cause + _NAME_THE_ENDS, "source=1,target=2", *choices)
         return 0, 1
+    if table.header[1:] == table.columns[0][:count].to_pylist() and count > 2:
+        raise table.source.ambiguous(f"{_MATRIX}{_NAME_THE_ENDS}", "source=1,target=2")
     if ends := named_ends(table.header) or _twin_ends(table.header):
+        has_rivals = len(set(range(min(ends))) - set(table.named(_NOT_ENDS))) > 1
+        if column_key(table.header[ends[0]]) == "start" and has_rivals:
+            cause = "its columns start and end may hold nodes or times"
+            raise table.source.ambiguous(cause, "source=1,target=2", "source=start,target=end")
         return ends
     others = table.named(_NOT_ENDS if count > 2 else ("weight",))
     left = [
@@ -155,9 +175,8 @@ def _doubt_about_first_two(table: Table) -> tuple[str, ...]:
     """Why the ends of a list without a header may be elsewhere, and where."""
     count = len(table.columns)
     first, second, third = (cells[:SAMPLE_ROWS].to_pylist() for cells in table.columns[:3])
-    is_matrix = len(table) == count and set(table.row(0) + table.row(1)) <= {"0", "1"}
-    if count > _MOST_UNNAMED_COLUMNS or is_matrix:
-        return (f"with {count} columns and no header it looks like a matrix, not an edge list",)
+    if count > _MOST_UNNAMED_COLUMNS or _is_small_matrix(table):
+        return (f"with {count} columns and no header {_MATRIX}",)
     are_ids = all(cell.isdecimal() for cell in third if cell)
     if table.has_short_rows and are_ids:
         return ("its rows differ in length, as those of an adjacency list do",)
@@ -168,14 +187,25 @@ def _doubt_about_first_two(table: Table) -> tuple[str, ...]:
         return "its second column may be a relation between the other two", "source=1,target=3"
     # A path lists its nodes in a row too, but then the second column does the same.
     is_index = len(first) > 3 and _counts_up(first) and not _counts_up(second)
+    # Times, dates and weights are spelled unlike ids.
+    shapes = [{re.sub(r"\d{1,8}", "0", cell) for cell in cells} for cells in (first, second)]
     if (
-        (is_index or is_text)
+        (is_index or is_text or shapes[0].isdisjoint(shapes[1]))
         and len(set(third)) > 1
         and (are_ids or is_text)
         and _share_names(table, 2, [1])
     ):
-        return "its first column may number the rows", "source=2,target=3"
+        return "its first column may be a row number, a time or a weight", "source=2,target=3"
     return ()
+
+
+def _is_small_matrix(table: Table) -> bool:
+    """An adjacency matrix, or an `edge_index` of two long rows."""
+    if len(table) != len(table.columns):
+        return len(table) == 2 and len(table.columns) > 3 and all(map(str.isdecimal, table.row(0)))
+    rows = [table.row(number) for number in range(len(table))]
+    is_binary = all(re.fullmatch(r"[01](\.0*)?(e\+00)?", cell) for row in rows for cell in row)
+    return is_binary or rows == [column.to_pylist() for column in table.columns]
 
 
 def _counts_up(cells: list[str]) -> bool:

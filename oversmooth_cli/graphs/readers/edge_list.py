@@ -22,7 +22,10 @@ from oversmooth_cli.graphs.readers.names import as_integers, merge_look_alikes, 
 from oversmooth_cli.graphs.readers.table import MISSING, Table, TableOptions, read_table
 from oversmooth_cli.graphs.source import Source
 
-_TWO_KINDS = ({"user", "customer"}, {"item", "movie", "product", "book", "song"})
+_TWO_KINDS = (
+    {"user", "customer", "author", "actor", "student"},
+    {"item", "movie", "product", "book", "song", "paper", "course"},
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,9 +65,9 @@ def read(source: Source, content: bytes) -> Graph:
             for side, column in zip(("left", "right"), columns, strict=True)
         ]
         notes.append("The two columns name different nodes, here called 'left …' and 'right …'.")
-    (first, second, _), names = number_nodes([*columns, lone], floats=not table.has_quotes)
+    (first, second, _), names = number_nodes([*columns, lone], floats=not table.quotes_floats)
     if names.dtype == object:
-        _check_text_names(table, ends, options)
+        _check_text_names(table, ends, names, options)
         if not options.exact and not _is_ours(table):
             first, second, names = _reviewed(first, second, names, source, notes)
     weights = _weights(table, ends, options.weight, notes)
@@ -111,7 +114,7 @@ def _take_lone_nodes(
         return table, first[:0], []
     rest, table = table.keep(pc.invert(is_edge)), table.keep(is_edge)
     lone = pc.binary_join_element_wise(*(rest.columns[end] for end in ends), "")
-    is_numbered = not table.has_quotes and as_integers(table.columns[ends[0]], True) is not None
+    is_numbered = as_integers(table.columns[ends[0]], not table.quotes_floats) is not None
     own = [*ends, *table.named(("", "id", "directed", "type"))]
     is_stray = pc.match_substring_regex(lone, r"^$|[^-.\d]" if is_numbered else "^$")
     if table.has_short_rows:  # A footer has no delimiter after it.
@@ -140,13 +143,18 @@ def _is_bipartite(table: Table, ends: tuple[int, int], chosen: bool | None) -> b
     return any(re.match(r"% *bip\b", comment) for comment in table.comments[:1])
 
 
-def _check_text_names(table: Table, ends: tuple[int, int], options: EdgeListOptions) -> None:
+def _check_text_names(
+    table: Table, ends: tuple[int, int], names: np.ndarray, options: EdgeListOptions
+) -> None:
     """Text passes for a name whatever it is, so refuse what is more likely something else."""
     if options.comments is None:
+        known = set(names) if table.comments else set()
         for comment in table.comments:
             cells = next(split_rows(comment, table.delimiter))
             is_row = len(cells) == len(table.columns) and not edge_columns.named_ends(cells)
-            if is_row and re.match(r"(#|%|//)\w", comment):
+            # An edge that was commented out has a known node behind its mark.
+            is_edge = is_row and cells[1].strip() in known and cells[0].lstrip("#%/ ") not in known
+            if is_edge or (is_row and re.match(r"(#|%|//)\w", comment)):
                 raise table.source.ambiguous(
                     f"the line {comment[:60]!r} may be a comment or an edge",
                     "comments=true",
@@ -208,8 +216,9 @@ def _weights(
 def _declares_directed(table: Table) -> bool | None:
     """SNAP's and KONECT's first comment, or Gephi's `Type` column."""
     for comment in table.comments[:3]:
-        if word := re.match(r"[#%] *(directed|asym|undirected|sym|bip)\b", comment.lower()):
-            return word[1] in ("directed", "asym")
+        pattern = r"[#%] *(directed|asym|undirected|sym|bip)\b(\W+(?:false|no|0)$)?"
+        if word := re.match(pattern, comment.lower()):
+            return (word[1] in ("directed", "asym")) != bool(word[2])
     for column in table.named(("directed", "type")):
         values = {value.lower() for value in table.columns[column].unique().to_pylist()}
         is_flag = table.title(column).lower() == "directed"

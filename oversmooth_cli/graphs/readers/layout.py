@@ -15,6 +15,7 @@ _MOST_TITLE_ROWS = 20
 _SAMPLE_BYTES = 2**22
 _QUOTED = rb'(?<![^,;|\t \r\n])"[^"]*+(?:""[^"]*+)*+"'
 _LINE_START = rb"(?<![^\r\n])"
+_TRAILING_COMMENT = rb' # [^"\r\n]{0,200}+(?![^\r\n])'
 _BLANK = rb"(?:[ \t]|\xc2\xa0)"
 _NUMBERS = re.compile(rf"{NUMBER}([ \t]+{NUMBER})+")
 
@@ -32,10 +33,10 @@ def column_key(name: str) -> str:
     return "".join(words(name))
 
 
-def take_comments(content: bytes, bare: bool) -> tuple[bytes, list[str]]:
-    """Remove comments, and return them too. Unless `bare`, `#name` is a name."""
-    mark = rb"(?!%s)(?:[#%%]|//|```)" % SPREADSHEET_ERROR.encode() if bare else rb"[#%](?=[\s#%])"
-    line = rb"[ \t]*" + mark + rb"[^\r\n]*"
+def take_comments(content: bytes) -> tuple[bytes, list[str]]:
+    """Remove comments, and rules such as `---,---` under a header, and return them too."""
+    comment = rb"(?!%s)(?:[#%%]|//|```)[^\r\n]*" % SPREADSHEET_ERROR.encode()
+    line = rb"[ \t]*(?:%s|[|: ]*---[-+|:,; \t]*(?![^\r\n]))" % comment
     # Most comments stand at the top, and removing those spares a search through the rest.
     top = re.match(rb"(?:[\r\n]|" + line + rb")*+", content)
     assert top is not None
@@ -47,10 +48,30 @@ def take_comments(content: bytes, bare: bool) -> tuple[bytes, list[str]]:
             comments.append(match[0].decode().strip())
         return match[1] or b""
 
-    if any(character in content for character in b"#%/`"):
-        pattern = b'(%s)|%s%s| # [^"\r\n]{0,200}+(?![^\r\n])' % (_QUOTED, _LINE_START, line)
+    if any(byte in content for byte in b"#%/`") or b"---" in content[:4096]:
+        pattern = b"(%s)|%s%s|%s" % (_QUOTED, _LINE_START, line, _TRAILING_COMMENT)
         content = re.sub(pattern, take, content)
     return content, comments
+
+
+def text_before_comment(content: bytes) -> str | None:
+    """A line such as `Bob,Flat # 4`, whose end may be a comment or part of a name."""
+    line = rb'%s[^"#%%/\r\n]*[^\d\s"#%%]%s' % (_LINE_START, _TRAILING_COMMENT)
+    # A large list has its comments at the top, and needs no search past them.
+    found = re.compile(line).search(content, 0, content.rfind(b"#") + 256)
+    return found[0].decode() if found else None
+
+
+def lacks_corner(content: bytes, rows: list[list[str]], is_header: bool) -> bool:
+    """Whether the header has no cell above the rows' names, as R's `write.table` leaves it."""
+    header, *body = rows
+    is_one_short = all(len(row) == len(header) + 1 and row[-1] for row in body)
+    if len(body) < 2 or not is_one_short or not re.match(rb'"[^\r\n]*"[\r\n]+"', content):
+        return False
+    names = [row[0] for row in body]
+    if is_header:  # Its columns may be the first ones, unless the rows are plainly numbered.
+        return names == [str(number + 1) for number in range(len(body))]
+    return len(set(names)) == len(names) and all(set(header).isdisjoint(row) for row in body)
 
 
 def sample_lines(content: bytes) -> str:
@@ -120,7 +141,8 @@ def count_titles(rows: list[list[str]], is_header: Callable[[list[str]], bool]) 
         if is_data or full_rows > 3 or (len(filled) == width and comes_again(number)):
             break
     for number, filled in enumerate(top):
-        is_lone = len(filled) == 1 < width
+        # `,label` is the header of a data frame's one column.
+        is_lone = len(filled) == 1 < width and (width > 2 or bool(rows[number][0]))
         is_count = len(rows[number]) == 1 < width and not number
         is_prose = len(filled) > width and not is_number(filled[-1])
         is_prose = is_prose and (width == 1 or is_number(rows[-1][0]) or not comes_again(number))

@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from functools import partial
 from typing import Any
 
 import networkx as nx
@@ -15,7 +16,13 @@ from oversmooth_cli.graphs.source import Source
 
 
 def read_graphml(source: Source, content: bytes) -> Graph:
-    network = _parse_xml(nx.read_graphml, source, content)
+    if re.search(rb"</graph>\s*<graph\b", content):  # NetworkX would read the first alone.
+        raise InputError(
+            f"{source.path} holds several graphs. Save one a file, or all as one graph whose "
+            "nodes have a whole number under the attribute `graph`."
+        )
+    # As a multigraph it is built once, and not copied afterwards.
+    network = _parse_xml(partial(nx.read_graphml, force_multigraph=True), source, content)
     # igraph numbers its nodes n0, n1, ... and keeps their names aside.
     is_igraph = all(re.fullmatch(r"n\d+", node) for node in network) and _names_all(network, "name")
     records = records_of(network, "name" if is_igraph else None)
@@ -36,9 +43,18 @@ def read_gml(source: Source, content: bytes) -> Graph:
     if not re.search(r"\bmultigraph\s+1", text):
         text = re.sub(r"\bmultigraph\s+0", "", text, count=1)
         text = re.sub(r'\A(?:"[^"]*"|#[^\r\n]*|[^["#])*+\[', r"\g<0> multigraph 1 ", text)
+    if re.search(r"\d[eE][-+]?\d", text) or "NaN" in text or "Inf" in text:
+        text = re.sub(r'"[^"]*"|(\s[-+]?\d+)(?=[eE][-+]?\d)|(\s-?(?:NaN|Inf))\b', _respelled, text)
     network = nx.parse_gml(re.split(r"\r\n?|\n", text), label=None)
     name_key = next((key for key in ("label", "name") if _names_all(network, key)), None)
     return graph_from_records(records_of(network, name_key), str(source.path), source)
+
+
+def _respelled(match: re.Match[str]) -> str:
+    """NetworkX would take `1e-05` for a 1 and an attribute `e`, and knows only `NAN` and `INF`."""
+    if match[1]:
+        return f"{match[1]}.0"
+    return match[0].upper() if match[2] else match[0]
 
 
 def _names_all(network: Any, key: str) -> bool:

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from oversmooth_cli.graphs.arcs import distinct
 from oversmooth_cli.limits import check_limit
 
-# Whole numbers as pandas, `numpy.savetxt` and spreadsheets write floating-point columns.
-_WHOLE_FLOAT = r"^-?((0|[1-9]\d{0,14})(\.0+)?|\d\.\d{15,}e\+\d\d|\d(\.\d+)?E\+0\d)$"
+# Whole numbers as pandas, R, `numpy.savetxt` and spreadsheets write floating-point columns.
+_WHOLE_FLOAT = r"^-?((0|[1-9]\d{0,14})(\.0+)?|\d\.\d{15,}e\+\d\d|\d(\.\d+)?[eE]\+0\d)$"
 
 
 def as_integers(cells: Any, floats: bool) -> np.ndarray | None:

@@ -4,14 +4,22 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs import values
-from oversmooth_cli.graphs.assemble import Direction, assemble, check_distinct, name_array, noted
-from oversmooth_cli.graphs.graph import Graph, Split
+from oversmooth_cli.graphs.assemble import (
+    Direction,
+    all_names,
+    assemble,
+    check_distinct,
+    name_array,
+    noted,
+)
+from oversmooth_cli.graphs.graph import UNLABELLED, Graph, Split
 from oversmooth_cli.graphs.readers.fields import (
     FLAGS,
     NODE_FLAGS,
@@ -45,12 +53,16 @@ class Records:
     is_directed: bool | None
     name_key: str | None = None  # the attribute that holds names, if the ids are not the names
     settings: Attributes = field(default_factory=dict)  # the whole graph's attributes
+    unused_edge_keys: Sequence[str] = ()
 
 
 def records_of(network: Any, name_key: str | None = None) -> Records:
     """From a NetworkX graph."""
-    nodes, edges = list(network.nodes(data=True)), network.edges(data="weight")
-    return Records(nodes, edges, network.is_directed(), name_key, network.graph)
+    keys = {str(key) for *_, row in islice(network.edges(data=True), 1000) for key in row}
+    weight = "Weight" if "weight" not in keys and "Weight" in keys else "weight"
+    nodes, edges = list(network.nodes(data=True)), network.edges(data=weight)
+    unused = sorted(keys - {weight, "id", "added", "networkx_key"})
+    return Records(nodes, edges, network.is_directed(), name_key, network.graph, unused)
 
 
 def graph_from_records(records: Records, what: str, source: Source | None = None) -> Graph:
@@ -74,17 +86,21 @@ def graph_from_records(records: Records, what: str, source: Source | None = None
         graph = _grouped(graph, graphs[order], what)
     # `osm rewire` names a score, and then `label` is surely the class.
     is_ours = records.settings.get("score") in ("accuracy", "roc_auc") and "label" in columns.keys
-    graph = _labelled(graph, columns, options.label or ("label" if is_ours else None))
+    graph = _labelled(graph, columns, options.label or ("label" if is_ours else None), is_ours)
     graph = _with_rewiring(graph, columns, records.settings)
     features = columns.take_features(options.features)
     if features is not None:
         graph = replace(graph, features=values.as_features(features, what, graph.node_names))
-    keys = columns.matching(r"split\d*")
+    keys = [key for key in columns.matching(r"split\d*") if _names_sets(columns.peek(key))]
     splits = [split_from_words(_by_item(graph, columns.take(key)), what) for key in keys]
     graph = replace(graph, splits=tuple(split for split in splits if len(split.train)))
     if columns.unused:
         hint = " The options :label=NAME and :features=NAME+NAME take them." if source else ""
         graph = noted(graph, f"Node attributes not used: {', '.join(columns.unused[:12])}.{hint}")
+    if records.unused_edge_keys:
+        graph = noted(
+            graph, f"Edge attributes not used: {', '.join(records.unused_edge_keys[:12])}."
+        )
     return graph
 
 
@@ -171,7 +187,7 @@ def _with_rewiring(graph: Graph, columns: _Columns, settings: Attributes) -> Gra
     if "alternate" in columns.keys and all(
         str(cell)[:1] == "[" for cell in columns.peek("alternate")
     ):
-        ids = list(map(str, graph.names_of(np.arange(graph.num_nodes))))
+        ids = list(map(str, all_names(graph).tolist()))
         listed = zip(ids, map(json.loads, columns.take("alternate")), strict=True)
         arcs = [(node, target, None) for node, targets in listed for target in targets]
         fields["alternate_edge_index"] = _number_edges(arcs, ids, columns.what)[0]
@@ -186,13 +202,15 @@ def _grouped(graph: Graph, graphs: np.ndarray, what: str) -> Graph:
     return with_graph_index(graph, np.unique(graphs, return_inverse=True)[1], what)
 
 
-def _labelled(graph: Graph, columns: _Columns, chosen: str | None) -> Graph:
+def _labelled(graph: Graph, columns: _Columns, chosen: str | None, is_ours: bool) -> Graph:
     keys = (
         [columns.find(chosen)] if chosen else [key for key in _LABEL_KEYS if key in columns.unused]
     )
     for key in keys:
         cells = [cell.tolist() if hasattr(cell, "tolist") else cell for cell in columns.peek(key)]
         found = values.text_labels(cells)
+        if is_ours and not _spells(found, cells):
+            found = values.text_labels(cells, exact=True)
         # Drawing tools keep each node's caption under `label`, and its position under `y`.
         is_caption = found is not None and len(np.unique(found[0])) == len(cells) > 2
         is_position = key == "y" and "x" in columns.keys and not np.ndim(columns.peek("x")[0])
@@ -206,6 +224,19 @@ def _labelled(graph: Graph, columns: _Columns, chosen: str | None) -> Graph:
         graph = with_labels(graph, found, columns.what)
         return noted(graph, f"Labels are the node attribute {key!r}.") if found else graph
     return graph
+
+
+def _spells(found: values.Labels | None, cells: list[Any]) -> bool:
+    """Whether each cell became a class of that very name, which `NA` and `01` would not."""
+    if found is None:
+        return False
+    labels, names = found
+    classes = names or map(str, np.unique(labels[labels != UNLABELLED]).tolist())
+    return set(classes) == {str(cell) for cell in cells if cell is not None}
+
+
+def _names_sets(cells: list[Any]) -> bool:
+    return any(str(cell).strip().lower() in _PART_OF for cell in cells)
 
 
 def _by_item(graph: Graph, cells: list[Any]) -> list[Any]:

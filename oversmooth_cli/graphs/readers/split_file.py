@@ -73,7 +73,7 @@ def _numbers(items: Any, names: np.ndarray, path: Path) -> np.ndarray:
 
 
 def _from_table(source: Source, names: np.ndarray) -> tuple[Split, ...]:
-    from oversmooth_cli.graphs.readers.node_table import NodeOptions, read_named_table
+    from oversmooth_cli.graphs.readers.node_columns import NodeOptions, read_named_table
     from oversmooth_cli.graphs.readers.records import split_from_words
 
     options = source.options(NodeOptions)

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -13,17 +14,16 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from oversmooth_cli.errors import InputError
-from oversmooth_cli.graphs.readers import layout
+from oversmooth_cli.graphs.readers import layout, numbers
 from oversmooth_cli.graphs.readers.content import as_utf8
 from oversmooth_cli.graphs.readers.layout import column_key, is_number
 from oversmooth_cli.graphs.source import Source
+from oversmooth_cli.graphs.values import NO_LABEL
 from oversmooth_cli.limits import check_limit
 from oversmooth_cli.registry import choose
 
 Column = Any  # an Arrow array of strings
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "<na>")
-
-_DECIMAL_COMMA = r"[-+]?(0,\d+|[\d.]*,(\d{1,2}|\d{4,})|(\d{4,}|[\d.]+\.\d{3}),\d+)([eE][-+]?\d+)?"
+MISSING = (*NO_LABEL, "none")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +43,7 @@ class Table:
     delimiter: str
     decimal: str | None  # None where nothing in the first rows tells
     comments: list[str]
-    has_quotes: bool
+    quotes_floats: bool  # `"1.0"` is text, where `1.0` is the number 1
     has_short_rows: bool
     notes: tuple[str, ...]
     header: list[str] | None = None
@@ -100,14 +100,18 @@ class Table:
 
     def numbers(self, column: int, dtype: Any = np.float32, way_out: str = "") -> np.ndarray:
         """A column's values, with NaN for the missing ones."""
-        cells = self.columns[column]
-        kind = pa.from_numpy_dtype(dtype)
-        if self.decimal != "comma":
-            try:
+        cells, kind = self.columns[column], pa.from_numpy_dtype(dtype)
+        may_group = (
+            self.decimal is None and self.delimiter == ";" and numbers.points_may_group(cells)
+        )
+        if self.decimal != "comma" and not may_group:
+            with suppress(pa.ArrowInvalid):
                 return np.asarray(cells.cast(kind))
-            except pa.ArrowInvalid:
-                pass
-        cells = self._plain_spelling(pc.utf8_lower(cells), column)
+        if may_group or (self.decimal is None and numbers.commas_may_group(cells)):
+            marks = "points" if may_group else "commas"
+            cause = f"the {marks} in column {self.title(column)} may mark decimals or thousands"
+            raise self.source.ambiguous(cause, "decimal=comma", "decimal=point")
+        cells = numbers.plain_spelling(cells, self.decimal)
         is_valid = pc.match_substring_regex(cells, rf"^({layout.NUMBER}|[-+]?inf(inity)?)$")
         is_valid = pc.and_not(is_valid, pc.match_substring(cells, ","))
         is_bad = pc.invert(pc.or_(is_valid, pc.is_in(cells, pa.array(MISSING))))
@@ -120,33 +124,6 @@ class Table:
             )
         return np.asarray(pc.if_else(is_valid, cells, "nan").cast(kind))
 
-    def _plain_spelling(self, cells: Column, column: int) -> Column:
-        """Numbers as Python writes them, from the ways that spreadsheets do."""
-        decimal = self.decimal
-        if decimal is None and _any_match(cells, r"^[-+]?\d+(,\d{3})+$"):
-            raise self.source.ambiguous(
-                f"the commas in column {self.title(column)} may mark decimals or thousands",
-                "decimal=comma",
-                "decimal=point",
-            )
-        if decimal is None and _any_match(cells, f"^({_DECIMAL_COMMA})$"):
-            decimal = "comma"
-        group, point = (r"\.", ",") if decimal == "comma" else (",", r"\.")
-        group = f"[{group} '\xa0\u202f]"
-        cells = pc.replace_substring(cells, "−", "-")
-        pattern = rf"^[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+({point}\d*)?$"
-        is_grouped = pc.match_substring_regex(cells, pattern)
-        cells = pc.if_else(is_grouped, pc.replace_substring_regex(cells, group, ""), cells)
-        if decimal == "comma":
-            cells = pc.replace_substring(cells, ",", ".")
-        for word, digit in (("true", "1"), ("false", "0")):
-            cells = pc.if_else(pc.equal(cells, word), digit, cells)
-        return cells
-
-
-def _any_match(cells: Column, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
-
 
 def read_table(
     source: Source,
@@ -158,24 +135,22 @@ def read_table(
 
     `is_header` recognises a header, so that whatever stands above it is known to be a title.
     """
-    content = as_utf8(content, source.path, options.encoding)
-    delimiter = layout.DELIMITERS.get(options.delimiter or "")
-    if hint := re.match(rb'"?sep=([,;|\t])"?[\r\n]+', content):  # Excel's own first line
-        content, delimiter = content[hint.end() :], hint[1].decode()
-    content, comments = layout.take_comments(content, options.comments is not False)
-    delimiter = delimiter or layout.guess_delimiter(content)
+    notes: list[str] = []
+    content = as_utf8(content, source.path, options.encoding, notes)
+    content, delimiter, comments = _without_comments(source, content, options)
     rows = layout.sample_rows(content, delimiter)
     if not rows:
         if comments:
             raise source.ambiguous("it holds only comments. If they are data", "comments=false")
         raise InputError(f"{source.path} holds no rows. Save or copy it again.")
     content = layout.strip_padding(content, delimiter)
+    if layout.lacks_corner(content, rows, is_header(rows[0])):
+        content, rows[0] = b'""' + delimiter.encode() + content, ["", *rows[0]]
     titles = layout.count_titles(rows, is_header)
-    notes: tuple[str, ...] = ()
     if titles:
         content = content[layout.offset_of_row(content, delimiter, titles) :]
         title = delimiter.join(rows[0]).strip(delimiter)[:60]
-        notes = (f"Skipped {title!r}, as a title above the table in {source.path.name}.",)
+        notes.append(f"Skipped {title!r}, as a title above the table in {source.path.name}.")
         rows = rows[titles:]
     width = len(rows[0]) if is_header(rows[0]) else layout.usual_width(rows)
     check_limit("columns", width)
@@ -185,22 +160,35 @@ def read_table(
         columns = [pc.utf8_trim_whitespace(column) for column in columns]
     while len(columns) > 2 and not any(row[0] for row in rows) and _is_empty(columns[0]):
         columns = columns[1:]  # A sheet that starts in column B.
-    decimal = options.decimal or _guess_decimal(rows, delimiter)
-    table = Table(source, columns, delimiter, decimal, comments, has_quotes, has_short_rows, notes)
+    decimal = options.decimal or numbers.guess_decimal(rows, delimiter)
+    quotes_floats = has_quotes and re.search(rb'"-?\d+[.eE]', content) is not None
+    table = Table(
+        source, columns, delimiter, decimal, comments, quotes_floats, has_short_rows, tuple(notes)
+    )
     # In a single column an empty cell is a missing value, and holds a node's place.
     return table.without_rows([""] * len(columns)) if width > 1 else table
 
 
+def _without_comments(
+    source: Source, content: bytes, options: TableOptions
+) -> tuple[bytes, str, list[str]]:
+    """The rest of the text, its delimiter, and the comments."""
+    delimiter = layout.DELIMITERS.get(options.delimiter or "")
+    if hint := re.match(rb'"?sep=([,;|\t])"?[\r\n]+', content):  # Excel's own first line
+        content, delimiter = content[hint.end() :], hint[1].decode()
+    doubt = layout.text_before_comment(content) if options.comments is None else None
+    content, comments = (
+        (content, []) if options.comments is False else layout.take_comments(content)
+    )
+    delimiter = delimiter or layout.guess_delimiter(content)
+    if doubt and delimiter != " ":
+        cause = f"the end of the line {doubt[:60]!r} may be a comment or part of a cell"
+        raise source.ambiguous(cause, "comments=true", "comments=false")
+    return content, delimiter, comments
+
+
 def _is_empty(cells: Column) -> bool:
     return not pc.any(pc.not_equal(cells, "")).as_py()
-
-
-def _guess_decimal(rows: list[list[str]], delimiter: str) -> str | None:
-    cells = [cell.strip() for row in rows for cell in row if "," in cell]
-    pattern = layout.NUMBER if delimiter == ";" else _DECIMAL_COMMA
-    if any(re.fullmatch(f"{pattern}|{_DECIMAL_COMMA}", cell) for cell in cells):
-        return "comma"
-    return "point" if any(re.fullmatch(r"[-+]?[\d,]+\.\d+", cell) for cell in cells) else None
 
 
 def _parse(content: bytes, delimiter: str, width: int, source: Source) -> tuple[list[Column], bool]:

@@ -8,13 +8,14 @@ from pyarrow import csv
 
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.adjacency import Adjacency
+from oversmooth_cli.graphs.assemble import all_names
 from oversmooth_cli.graphs.edge_sets import difference
 from oversmooth_cli.graphs.graph import Graph
-from oversmooth_cli.graphs.writers.listing import Marker, listing_of, names_of
+from oversmooth_cli.graphs.writers.listing import Marker, listing_of
 
 
 def write(graph: Graph, is_added: Marker, stream: BinaryIO, suffix: str) -> list[str]:
-    names = names_of(graph)
+    names = all_names(graph)
     if names.dtype.kind != "i" and (names == "").any():
         raise InputError("A node's name is empty, which an edge list cannot hold. Write an .npz.")
     arcs, weights, is_directed = listing_of(graph)

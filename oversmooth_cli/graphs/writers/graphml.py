@@ -10,9 +10,10 @@ from xml.sax.saxutils import escape, quoteattr
 import numpy as np
 
 from oversmooth_cli.errors import InputError
+from oversmooth_cli.graphs.assemble import all_names
 from oversmooth_cli.graphs.graph import UNLABELLED, Graph
 from oversmooth_cli.graphs.readers.fields import FLAGS, count_items
-from oversmooth_cli.graphs.writers.listing import Listing, Marker, listing_of, names_of
+from oversmooth_cli.graphs.writers.listing import Listing, Marker, listing_of
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
@@ -22,7 +23,7 @@ Columns = dict[str, list[Any]]
 
 
 def write(graph: Graph, is_added: Marker, stream: BinaryIO, suffix: str) -> list[str]:
-    names = list(map(str, names_of(graph).tolist()))
+    names = list(map(str, all_names(graph).tolist()))
     if unfit := next(filter(_NOT_XML.search, chain(names, graph.class_names or ())), None):
         raise InputError(f"XML cannot hold the name {unfit!r}. Write a .csv or .npz.")
     listing, ids = listing_of(graph), list(map(quoteattr, names))

@@ -27,7 +27,3 @@ def listing_of(graph: Graph) -> Listing:
             once = forward[(arcs[0] < arcs[1])[forward]]
             return Listing(arcs[:, once], None if weights is None else weights[once], False)
     return Listing(arcs, weights, True)
-
-
-def names_of(graph: Graph) -> np.ndarray:
-    return np.arange(graph.num_nodes) if graph.node_names is None else graph.node_names
