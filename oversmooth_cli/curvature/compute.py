@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -37,6 +37,7 @@ class EdgeValues:
         )
 
 
+@cache
 def parse_measure(spec: str) -> tuple[str, Callable[[Adjacency, int], EdgeValues]]:
     """Check `name:key=value,...`; return the name, and the measure ready for a graph and a seed."""
     name, given = parse_spec(spec)

@@ -53,7 +53,8 @@ class FactoredCore:
         from scipy.sparse.linalg import splu
 
         symmetric = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
-        self._factor = splu(sparse.csc_matrix(matrix), "MMD_AT_PLUS_A", **symmetric)
+        narrow = {"relax": 1, "panel_size": 4}  # SuperLU's defaults pad a mesh's factor with zeros.
+        self._factor = splu(sparse.csc_matrix(matrix), "MMD_AT_PLUS_A", **symmetric, **narrow)
 
     def solve(self, rhs: np.ndarray, tolerance: float) -> np.ndarray:
         return np.asarray(self._factor.solve(rhs))

@@ -11,6 +11,7 @@ from typing import Annotated
 import numpy as np
 
 from oversmooth_cli.graphs.adjacency import Adjacency
+from oversmooth_cli.graphs.arcs import arc_keys
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.limits import check_limit
 from oversmooth_cli.progress import progress
@@ -37,7 +38,7 @@ def rewire(
     if keep_components:
         arcs, weights = _reconnected(graph.adjacency, arcs, weights)
     weights /= np.bincount(arcs[1], weights)[arcs[1]]
-    order = np.argsort(arcs[0] << 32 | arcs[1])
+    order = np.argsort(arc_keys(*arcs))
     if graph.edge_weight is not None or graph.edge_attr is not None:
         notes.append("digl replaced the arcs, and with them their weights and attributes.")
     return replace(
