@@ -66,7 +66,9 @@ def rewire(
         conclusion=rewire_words.conclusion(before, change, mixing, method),
     )
     if isinstance(graph, str | Path):
-        report.conclusion += rewire_words.next_command(before, change, settings)
+        report.conclusion += rewire_words.next_command(
+            before, change, settings | {"data-dir": data_dir}
+        )
     if out is not None:
         report.notes += write_graph(result, out, change.added if change else None)
     if figures:

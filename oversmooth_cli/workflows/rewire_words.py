@@ -68,7 +68,7 @@ def conclusion(
 def next_command(before: Survey, change: Change | None, settings: Row) -> str:
     source = " ".join(
         f"--{key} {shlex.quote(str(settings[key]))}"
-        for key in ("graph", "features", "labels", "seed")
+        for key in ("graph", "features", "labels", "data-dir", "seed")
         if settings.get(key)
     )
     if change is None:
