@@ -102,7 +102,6 @@ class Graph:
         for name, array in parts.items():
             if array is not None:
                 digest.update(f"{name}{array.shape}".encode())
-                digest.update(
-                    np.ascontiguousarray(array, "<f4" if array.dtype.kind == "f" else "<i8")
-                )
+                kind = "<f4" if array.dtype.kind == "f" else "<i8"
+                digest.update(np.ascontiguousarray(array, kind).data)
         return digest.hexdigest()
