@@ -111,7 +111,7 @@ class _Page:
         if not pairs:
             return
         yield "Summary", "bold cyan"
-        for count in range(min(len(pairs), self.width // 30), 0, -1):
+        for count in range(min(len(pairs), self.width // 30, 3), 0, -1):
             lines = _in_columns(pairs, count)
             if max(map(cell_len, lines)) <= self.width:
                 yield from ((line, "") for line in lines)
