@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.adjacency import Adjacency
 
 UNLABELLED = -1
@@ -58,6 +59,17 @@ class Graph:
     fully_adjacent_by_component: bool = False  # or rather those of each component
     propagates_weights: bool = False  # built-in models use `edge_weight`
 
+    def __post_init__(self) -> None:
+        """Compiled loops trust these arrays, so a hand-made graph has to be checked here."""
+        for name in ("edge_index", "alternate_edge_index"):
+            if (arcs := getattr(self, name)) is not None:
+                object.__setattr__(self, name, _checked_arcs(name, arcs, self.num_nodes))
+        for name in ("features", "graph_index", "is_root", "is_virtual"):
+            if (rows := getattr(self, name)) is not None and len(rows) != self.num_nodes:
+                raise InputError(
+                    f"{name} has {len(rows):,} rows for {self.num_nodes:,} nodes. Give one a node."
+                )
+
     @cached_property
     def adjacency(self) -> Adjacency:
         return Adjacency.from_arcs(self.edge_index, self.num_nodes)
@@ -105,3 +117,14 @@ class Graph:
                 kind = "<f4" if array.dtype.kind == "f" else "<i8"
                 digest.update(np.ascontiguousarray(array, kind).data)
         return digest.hexdigest()
+
+
+def _checked_arcs(name: str, given: Any, num_nodes: int) -> np.ndarray:
+    arcs = np.asarray(given)
+    if arcs.ndim != 2 or len(arcs) != 2 or (arcs.size and arcs.dtype.kind not in "iu"):
+        raise InputError(f"{name} is {arcs.dtype} {list(arcs.shape)}. Give whole numbers, [2, A].")
+    arcs = arcs.astype(np.int64, copy=False)
+    # Seen as unsigned, a negative id is larger than any node's.
+    if arcs.size and arcs.view(np.uint64).max() >= num_nodes:
+        raise InputError(f"{name} names a node outside 0 to {num_nodes - 1}. Raise num_nodes.")
+    return arcs

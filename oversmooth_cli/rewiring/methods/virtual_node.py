@@ -20,14 +20,13 @@ def rewire(graph: Graph, seed: int, *, keep_components: bool = True) -> Graph:
     graph_of = np.concatenate([graph_of_node(graph), graph_of_node(graph)[served[first]]])
     order = np.argsort(graph_of, kind="stable")
     position = np.argsort(order)
-    enlarged = replace(
-        _with_nodes(graph, order, position),
-        graph_index=None if graph.graph_index is None else graph_of[order],
-    )
+    enlarged = _with_nodes(graph, order, position, graph_of[order])
     return with_edits(enlarged, position[np.stack([served, graph.num_nodes + virtual_of])])
 
 
-def _with_nodes(graph: Graph, order: np.ndarray, position: np.ndarray) -> Graph:
+def _with_nodes(
+    graph: Graph, order: np.ndarray, position: np.ndarray, graph_of: np.ndarray
+) -> Graph:
     """Append blank nodes, then put node `order[i]` at place i."""
     count = len(order) - graph.num_nodes
 
@@ -50,6 +49,7 @@ def _with_nodes(graph: Graph, order: np.ndarray, position: np.ndarray) -> Graph:
     return replace(
         graph,
         num_nodes=len(order),
+        graph_index=None if graph.graph_index is None else graph_of,
         edge_index=position[graph.edge_index],
         alternate_edge_index=None if alternate is None else position[alternate],
         features=extended(graph.features, 0),
