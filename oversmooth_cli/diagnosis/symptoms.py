@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from oversmooth_cli.diagnosis.evidence import Evidence, Reading
-from oversmooth_cli.diagnosis.thresholds import Limits
+from oversmooth_cli.diagnosis.thresholds import SIGNIFICANT_ERRORS, Limits
 from oversmooth_cli.report import Row
 
 # Under this share of the norm off the dominant eigenspace, the normalised energies show collapse.
@@ -17,6 +17,8 @@ USED_SHARE = 0.25
 KEPT_RANK_SHARE = 0.5
 # A drift of the scale starts where it passes this many powers of ten.
 FIRST_DECADES = 1.0
+# A change of the output this small is no use of the features, whatever the model scores.
+NO_EFFECT = 1e-4
 # A smaller share may be the rounding error of a float32 state.
 SMALLEST_QUOTED = 1e-6
 
@@ -95,9 +97,12 @@ def _scale_change(evidence: Evidence, finite: list[Reading], limits: Limits) -> 
 
 def _dead_network(evidence: Evidence, limits: Limits) -> Symptom | None:
     hidden, effect = evidence.hidden, evidence.output_effect
-    if not effect <= limits.feature_effect:
+    # Beside a large bias, a small change may be all of the prediction. Only a score rules that out.
+    at_chance = evidence.model_score <= evidence.chance + SIGNIFICANT_ERRORS * evidence.score_error
+    limit = limits.feature_effect if at_chance else min(limits.feature_effect, NO_EFFECT)
+    if not effect <= limit:
         return None
-    layer = _onset(hidden, lambda reading: reading.feature_effect <= limits.feature_effect)
+    layer = _onset(hidden, lambda reading: reading.feature_effect <= limit)
     amount = f"{effect:.2g}" if effect >= SMALLEST_QUOTED else f"less than {SMALLEST_QUOTED:g}"
     change = f"changes it by {amount} of its size" if effect else "does not change it at all"
     message = f"The output ignores the features: zeroing them {change}."

@@ -25,7 +25,7 @@ class Thresholds:
     # There are no labels, or they cannot tell.
     unknown: Limits = Limits(0.05, 2.5, 1e-2, 1e-4, 4)
     # A probe still reads the labels. It rescales what it reads, which a model's head cannot.
-    probe_sound: Limits = Limits(1e-3, 1.01, 1e-3, 1e-6, 6)
+    probe_sound: Limits = Limits(1e-3, 1.01, 1e-4, 1e-6, 6)
     # The model itself scores well, so only a scale that threatens its arithmetic is a fault.
     model_sound: Limits = Limits(-1, -1, -1, -1, 6)
 

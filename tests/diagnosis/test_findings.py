@@ -115,6 +115,12 @@ def test_a_dead_network_is_found_from_the_layer_that_drops_the_features():
     assert seen.conclusion.startswith("Depth is hurting")
 
 
+def test_an_output_that_a_bias_dominates_is_not_dead():
+    seen = examine(Toy(BARE, lambda x, dad, layer: x + 300 * (layer == 1)))
+    assert 1e-3 < seen.evidence[0].output_effect < 1e-2
+    assert [finding.code for finding in seen.findings] == ["oversmoothing"]
+
+
 def test_a_model_without_features_is_not_called_dead():
     own = torch.tensor(BARE.features)
     blank = replace(BARE, features=0 * BARE.features)
