@@ -18,7 +18,7 @@ from pathlib import Path
 
 PAGE = Path(__file__).parents[1] / "docs" / "reproduced-results.md"
 DEPTHS = (2, 4, 8, 16, 32, 64)
-POSITION = "--depth 2,4,8,16,32,64 --width 32 --epochs 500 --lr 0.001 --weight-decay 0"
+POSITION = "--depth 2,4,8,16,32,64 --width 32 --epochs 500 --lr 0.001 --weight-decay 0 --bias"
 REMEDIES = {"GCN": "gcn", "PairNorm": "gcn:norm=pairnorm", "GCNII": "gcnii", "G²": "g2"}
 # The methods as their authors run them, free to join components.
 REWIRINGS = {
@@ -38,6 +38,12 @@ ZHANG = {
     "GCN + LayerNorm, tanh": ("gcn:act=tanh,norm=layernorm", 0.1807),
     "GAT, LeakyReLU": ("gat:act=leaky-relu", 0.2534),
     "GAT, tanh": ("gat:act=tanh", 0.1418),
+}
+# The paper mentions neither weight decay nor a choice of epoch. The other two show what each does.
+ZHANG_RULES = {
+    "zhang": "--weight-decay 0 --select last",
+    "zhang-best": "--weight-decay 0 --select score",
+    "zhang-decay": "--weight-decay 5e-4 --select last",
 }
 ZHANG_METRICS = ("dirichlet", "dirichlet_norm", "mu", "mu_norm", "norm")
 
@@ -92,21 +98,24 @@ POSITION_TABLES = {
 # Each round's experiments, cheapest first, with their --seeds. On ten folds each seed takes the
 # next fold, so 30 is the whole protocol of Errica et al.
 ROUNDS = [
-    {"zhang": 1, "table1-Cora": 1, "table2-Cora": 1, "table3-MUTAG": 1, "gcnii": 1},
+    {"zhang": 1, "table1-Cora": 1, "table2-Cora": 1, "table3-MUTAG": 1, "gcnii": 2},
     {"table1-CiteSeer": 1, "table2-CiteSeer": 1, "table3-ENZYMES": 1, "table3-PROTEINS": 1},
-    {"table2-PubMed": 1, "table1-PubMed": 1},
-    {"zhang": 5, "table3-MUTAG": 10, "gcnii": 3, "table1-Cora": 3, "table2-Cora": 3},
-    {"table3-ENZYMES": 3, "table3-PROTEINS": 3, "table1-CiteSeer": 3, "table2-CiteSeer": 3},
-    {"gcnii": 5, "table3-ENZYMES": 10, "table3-PROTEINS": 10},
+    {"table2-PubMed": 1, "table1-PubMed": 1, "zhang-best": 1, "zhang-decay": 1},
+    {"zhang": 5, "table3-MUTAG": 3, "table1-Cora": 3, "table2-Cora": 3, "gcnii": 3},
+    {"table1-CiteSeer": 3, "table2-CiteSeer": 3, "table3-MUTAG": 10},
+    {"zhang-best": 5, "zhang-decay": 5, "table3-ENZYMES": 3, "table3-PROTEINS": 3},
+    {"gcnii": 10, "table3-ENZYMES": 10, "table3-PROTEINS": 10},
     {"table2-PubMed": 3, "table1-PubMed": 3},
     {f"table3-{name}": 30 for name in POSITION_TABLES["table3"]},
 ]
 
 
 def options_of(experiment: str) -> str:
-    if experiment == "zhang":
+    if experiment.startswith("zhang"):
         models = " ".join(f"--model {spec}" for spec, _ in ZHANG.values())
-        return f"--graph cora {models} --no-bias --depth 2,24 --weight-decay 0 --patience 0"
+        return (
+            f"--graph cora {models} --no-bias --depth 2,24 --patience 0 {ZHANG_RULES[experiment]}"
+        )
     if experiment == "gcnii":
         return (
             "--graph cora --model gcnii:alpha=0.1,lambda=0.5 --depth 64 --width 64 --dropout 0.6 "
@@ -164,10 +173,13 @@ def zhang_section(record: dict) -> str:
     for name, (spec, published) in ZHANG.items():
         shallow, deep = cells_of(record, "model", spec)
         ratio = deep["test_accuracy"] / shallow["test_accuracy"]
-        ranks = [f"{cell['erank']:.2f}" for cell in (shallow, deep)]
+        ranks = [
+            "n/a" if cell["erank"] is None else f"{cell['erank']:.2f}" for cell in (shallow, deep)
+        ]
         scores.append([name, percent(shallow), percent(deep), f"{ratio:.2f}", f"{published:.2f}"])
         scores[-1] += ranks
-        energies.append([name, *(f"{deep[key] / shallow[key]:.2g}" for key in ZHANG_METRICS)])
+        changes = [None if deep[key] is None else deep[key] / shallow[key] for key in ZHANG_METRICS]
+        energies.append([name, *("n/a" if each is None else f"{each:.2g}" for each in changes)])
     head = [
         "Model",
         "2 layers",
@@ -184,6 +196,15 @@ def zhang_section(record: dict) -> str:
         markdown(["Model", *(f"`{key}`" for key in ZHANG_METRICS)], energies),
     ]
     return "\n\n".join(parts)
+
+
+def zhang_rules_section(records: dict[str, dict]) -> str:
+    rows = []
+    for name, rules in ZHANG_RULES.items():
+        pairs = [cells_of(records[name], "model", spec) for spec, _ in ZHANG.values()]
+        ratios = [deep["test_accuracy"] / shallow["test_accuracy"] for shallow, deep in pairs]
+        rows.append([f"`{rules}`", str(records[name]["seeds"]), *(f"{r:.2f}" for r in ratios)])
+    return markdown(["Options", "Seeds", *(f"Row {n + 1}" for n in range(len(ZHANG)))], rows)
 
 
 def gcnii_section(record: dict) -> str:
@@ -210,6 +231,8 @@ def write_tables(folder: Path) -> None:
     records = {path.stem: json.loads(path.read_text()) for path in folder.glob("*.json")}
     writers = {"zhang": zhang_section, "gcnii": gcnii_section}
     sections = {name: write(records[name]) for name, write in writers.items() if name in records}
+    if set(ZHANG_RULES) <= set(records):
+        sections["zhang-rules"] = zhang_rules_section(records)
     for table, datasets in POSITION_TABLES.items():
         done = {name: records[key] for name in datasets if (key := f"{table}-{name}") in records}
         missing = [name for name in datasets if name not in done]
