@@ -42,10 +42,22 @@ AdjacencyValues = Annotated[
     str | None,
     option(
         metavar="KIND",
-        help="The matrix for a forward(x, adj): raw, or dad or da with self-loops.",
+        help="The matrix for a forward(x, adj): raw or mean, or dad or da with self-loops.",
         panel=OWN_MODEL,
     ),
 ]
+NormalizeFeatures = Annotated[
+    bool,
+    option(
+        "--normalize-features",
+        metavar="",
+        help="It was trained with each row of features divided by its sum. "
+        "--no-normalize-features says that it was not.",
+        panel=OWN_MODEL,
+    ),
+]
+# An option of its own, since a second column of flags leaves the help no room.
+KeepFeatures = Annotated[bool, typer.Option("--no-normalize-features", hidden=True)]
 
 
 @command(
@@ -67,6 +79,8 @@ def measure(
     model_arg: ModelArgs = None,
     layers: Layers = None,
     adjacency: AdjacencyValues = None,
+    normalize_features: NormalizeFeatures = False,
+    keep_features: KeepFeatures = False,
     split: Annotated[
         str | None,
         option(
@@ -92,6 +106,7 @@ def measure(
         split=split,
         layers=layers,
         adjacency=adjacency,
+        normalize_features=normalize_features if normalize_features != keep_features else None,
         model_class=model,
         model_args=model_arg,
         features=common.features,

@@ -1,30 +1,27 @@
 """From what a user names (a checkpoint, weights, embeddings or a live model) to a Subject."""
 
-import inspect
 import os
-import re
 import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor, nn
+from torch import nn
 
 from oversmooth_cli.engine.checkpoint import Checkpoint, is_own_checkpoint, read_checkpoint
 from oversmooth_cli.engine.device import resolve_device
 from oversmooth_cli.engine.foreign import weights
+from oversmooth_cli.engine.foreign.assumptions import check_adjacency, check_features
 from oversmooth_cli.engine.foreign.embeddings import SavedStates, saved_matrices
-from oversmooth_cli.engine.foreign.isolation import kept_random_state
-from oversmooth_cli.engine.foreign.node_types import graphs_by_type, main_graph
+from oversmooth_cli.engine.foreign.rebuilding import argument_notes, rebuild, stored_arguments
 from oversmooth_cli.engine.foreign.subject import ForeignSubject
 from oversmooth_cli.engine.foreign.user_data import graph_in_arguments, is_argument_list, open_data
 from oversmooth_cli.engine.foreign.user_model import (
     ModelArgs,
-    build_user_model,
-    find_constructor,
     parse_model_args,
 )
+from oversmooth_cli.engine.settings import TrainSettings
 from oversmooth_cli.engine.subject import Subject
 from oversmooth_cli.engine.training import as_trained
 from oversmooth_cli.errors import InputError
@@ -33,8 +30,6 @@ from oversmooth_cli.graphs.graph import Graph, Split
 from oversmooth_cli.graphs.load import load_graph
 from oversmooth_cli.graphs.torch_file import load_torch_file
 from oversmooth_cli.report import Row
-
-_ACTIVATION = re.compile(r"act|activ\w*|\w+_act|act_(fn|func|name|type)|non_?linearity")
 
 
 @dataclass(frozen=True)
@@ -60,6 +55,7 @@ class Request:
     model_args: ModelArgs = None
     layers: str | Iterable[str] | None = None
     adjacency: str | None = None
+    normalize_features: bool | None = None
     args: Any = None
     device: str = "cpu"
     seed: int = 0
@@ -71,7 +67,7 @@ class Request:
     def refuse(self, reason: str, *options: str) -> None:
         for option in options:
             if getattr(self, option):
-                flag = option.replace("model_args", "model-arg")
+                flag = option.replace("model_args", "model-arg").replace("_", "-")
                 raise InputError(f"--{flag} has no effect: {reason}. Leave it out.")
 
 
@@ -124,28 +120,45 @@ def _with_settings(opened: Opened, request: Request, **named: str) -> Opened:
         for key, value in vars(request).items()
         if isinstance(value, str | os.PathLike)
     }
+    scaling = {"normalize_features": True} if request.normalize_features else {}
     if given.get("data_dir") == os.environ.get("OSM_DATA_DIR"):
         given.pop("data_dir", None)
     if "checkpoint" not in named:
         del given["device"]  # a live model runs where it is
-    settings = named | {"graph": None} | given | opened.settings | {"seed": opened.seed}
+    settings = named | {"graph": None} | given | scaling | opened.settings | {"seed": opened.seed}
     return replace(opened, settings=settings)
 
 
 def _data(request: Request, what: str) -> Any:
     if request.graph is None:
         raise InputError(f"{what} needs the graph to run on. Add --graph, such as --graph cora.")
-    return open_data(request.graph, **request.graph_options)
+    data = open_data(request.graph, **request.graph_options)
+    if isinstance(data, Graph) and request.args is None:
+        scaled = TrainSettings(normalize_features=True)
+        return as_trained(data, scaled) if request.normalize_features else data
+    request.refuse("your own tensors reach the model as they are", "normalize_features")
+    return data
 
 
 def _foreign(model: nn.Module, data: Any, request: Request) -> Opened:
+    """A model that was trained elsewhere, on a matrix and features that its weights do not name."""
     options = {key: getattr(request, key) for key in ("layers", "adjacency", "args", "seed")}
     subject = ForeignSubject(model, data, **options)
-    return Opened(subject, subject.graph, request.seed, notes=subject.notes)
+    notes = subject.notes
+    if request.adjacency is None:
+        notes += check_adjacency(subject)
+    elif subject.adjacency is None:
+        request.refuse("no matrix is built for this model", "adjacency")
+    is_stored = isinstance(data, Graph) and request.features is request.args is None
+    if is_stored and request.normalize_features is None:
+        notes += check_features(subject)
+    return Opened(subject, subject.graph, request.seed, notes=notes)
 
 
 def _embeddings(matrices: Mapping[str, Any], what: str, request: Request) -> Opened:
-    request.refuse("these are saved states", "model_args", "layers", "adjacency")
+    request.refuse(
+        "these are saved states", "model_args", "layers", "adjacency", "normalize_features"
+    )
     if request.graph is None:
         raise InputError(
             f"Found {len(matrices)} matrices in {what}, which look like saved embeddings. "
@@ -164,61 +177,13 @@ def _weights(contents: Any, path: Path, request: Request) -> Opened:
             "torch.save(model.state_dict(), path), or leave --model out for saved embeddings."
         )
     data = _data(request, str(path))
-    parameters = inspect.signature(find_constructor(request.model)).parameters
     given = parse_model_args(request.model_args)
-    stored = {
-        name: value
-        for name, value in weights.stored_settings(contents).items()
-        if name in parameters and name not in given
-    }
-    model, notes = _restore(stored | given, tensors, path, data, request)
-    if stored:
-        listing = ", ".join(f"{name}={value!r}" for name, value in stored.items())
-        notes.append(f"The model was built with the checkpoint's own settings: {listing}.")
-    notes += [
-        f"Weights do not record an activation, and {name} was left at the constructor's default. "
-        f"If training used another, these numbers are wrong: add `--model-arg {name}=NAME`."
-        for name in parameters
-        if _ACTIVATION.fullmatch(name) and name not in stored | given
-    ]
-    opened = _foreign(model, data, request)
-    return replace(opened, settings={"model_args": stored | given}, notes=notes + opened.notes)
-
-
-def _restore(
-    arguments: Mapping[str, Any],
-    tensors: Mapping[str, Tensor],
-    path: Path,
-    data: Any,
-    request: Request,
-    **sizes: int,
-) -> tuple[nn.Module, list[str]]:
-    """The graph's sizes replace the constructor's defaults, unless only the defaults fit."""
-    assert request.model is not None
-    graph, device = main_graph(graphs_by_type(data)), resolve_device(request.device)
-    errors = []
-    for override in (True, False):
-        try:
-            with kept_random_state(request.seed):
-                model = build_user_model(
-                    request.model, arguments, graph, override_defaults=override, data=data, **sizes
-                )
-                return model.to(device), weights.load_weights(model, tensors, path)
-        except InputError as error:
-            errors.append(error)
-    if isinstance(errors[0], weights.MisfitError):
-        parameters = inspect.signature(find_constructor(request.model)).parameters.values()
-        defaults = [
-            f"{p.name}={p.default!r}"
-            for p in parameters
-            if p.name not in arguments and isinstance(p.default, int | str)
-        ]
-        left = f" Left at their defaults: {', '.join(defaults)}." if defaults else ""
-        raise InputError(
-            f"{errors[0]}\nBuild it as it was trained, with --model-arg key=value, on the same "
-            f"features.{left}"
-        )
-    raise errors[0]
+    stored = stored_arguments(request.model, contents, given)
+    model, notes = rebuild(request.model, stored | given, tensors, path, data, request.seed)
+    notes += argument_notes(request.model, stored, given)
+    opened = _foreign(model.to(resolve_device(request.device)), data, request)
+    shown = {key: v if weights.is_plain(v) else repr(v) for key, v in (stored | given).items()}
+    return replace(opened, settings={"model_args": shown}, notes=notes + opened.notes)
 
 
 def _what_it_holds(contents: Any, path: Path, request: Request) -> str:
@@ -259,13 +224,15 @@ def _own(checkpoint: Checkpoint, request: Request) -> Opened:
     if origin.rewire != "none":
         notes.append(f"The graph was rewired with {origin.rewire}, as in training.")
 
+    request.refuse(f"{checkpoint.path} records its input", "adjacency", "normalize_features")
     subject: Subject
     if trained.is_user_model:
-        opened = _own_with_user_model(checkpoint, as_trained(graph, trained), request)
-        subject, notes = opened.subject, notes + opened.notes
+        subject = _own_with_user_model(checkpoint, as_trained(graph, trained), request)
+        notes += subject.notes
     else:
-        options = ("model", "model_args", "layers", "adjacency")
-        request.refuse(f"{checkpoint.path} describes its own model", *options)
+        request.refuse(
+            f"{checkpoint.path} describes its own model", "model", "model_args", "layers"
+        )
         subject = checkpoint.subject(graph, request.device)
     settings = {"graph": loaded.name, "rewire": origin.rewire}
     if request.graph is None:
@@ -297,7 +264,7 @@ def _training_graph(checkpoint: Checkpoint, request: Request) -> Graph:
         ) from error
 
 
-def _own_with_user_model(checkpoint: Checkpoint, graph: Graph, request: Request) -> Opened:
+def _own_with_user_model(checkpoint: Checkpoint, graph: Graph, request: Request) -> ForeignSubject:
     trained = checkpoint.settings
     if request.model is None:
         raise InputError(
@@ -307,5 +274,8 @@ def _own_with_user_model(checkpoint: Checkpoint, graph: Graph, request: Request)
     arguments = parse_model_args(trained.model_args) | parse_model_args(request.model_args)
     sizes = {name: getattr(trained, name) for name in trained.model_sizes}
     tensors = weights.flat_tensors(checkpoint.state_dict)
-    model, _ = _restore(arguments, tensors, checkpoint.path, graph, request, **sizes)
-    return _foreign(model, graph, request)
+    model, _ = rebuild(
+        request.model, arguments, tensors, checkpoint.path, graph, request.seed, **sizes
+    )
+    model.to(resolve_device(request.device))
+    return ForeignSubject(model, graph, layers=request.layers, seed=request.seed)

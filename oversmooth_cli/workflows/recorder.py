@@ -42,6 +42,7 @@ class Recorder:
         layers: str | Iterable[str] | None = None,
         args: Any = None,
         adjacency: str | None = None,
+        normalize_features: bool | None = None,
         seed: int = 0,
     ) -> None:
         if not isinstance(model, nn.Module):
@@ -50,6 +51,7 @@ class Recorder:
             raise InputError(f"every is {every}. Give 1 or more.")
         self._model, self._every = model, every
         self._options = {"graph": data, "layers": layers, "args": args, "adjacency": adjacency}
+        self._options["normalize_features"] = normalize_features
         self._seed = seed
         self._metrics = choose_metrics(metrics, labelled=True)
         self._opened: Opened | None = None

@@ -2,30 +2,14 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.features import with_default_features
 from oversmooth_cli.graphs.graph import Graph
-
-ADJACENCY_VALUES = ("raw", "dad", "da")
-MOST_DENSE_NODES = 30_000
-
-
-@dataclass(frozen=True)
-class AdjacencyForm:
-    """How `forward(x, adj)` wants its matrix. Row i holds the arcs that arrive at node i."""
-
-    values: str = "raw"
-    layout: torch.layout = torch.sparse_csr
-
-    def __str__(self) -> str:
-        names = {"raw": "A", "dad": "D^-1/2 (A + I) D^-1/2", "da": "D^-1 (A + I)"}
-        return f"{names[self.values]}, {'dense' if self.layout is torch.strided else 'sparse'}"
 
 
 def is_pyg_data(value: Any) -> bool:
@@ -81,6 +65,11 @@ def offered_by(source: Any) -> dict[str, Any]:
         "ptr": None if graph.graph_index is None else graph.graph_starts,
         "root_mask": graph.is_root,
     }
+    if graph.splits and graph.task != "graph":
+        nodes = np.arange(graph.num_nodes)
+        arrays |= {
+            f"{part}_mask": np.isin(nodes, ids) for part, ids in vars(graph.splits[0]).items()
+        }
     tensors = {
         # A cached dataset is mapped read-only, which torch cannot honour.
         name: torch.from_numpy(array if array.flags.writeable else array.copy())
@@ -116,27 +105,3 @@ def as_data(offered: Mapping[str, Any]) -> Any:
     data.batch = offered.get("batch", stand_in("batch", offered))
     data.num_graphs = len(offered["ptr"]) - 1 if "ptr" in offered else 1
     return data
-
-
-def adjacency_matrix(offered: Mapping[str, Any], form: AdjacencyForm) -> Tensor:
-    arcs, size = offered["edge_index"].flip(0), offered["num_nodes"]
-    if form.layout is torch.strided and size > MOST_DENSE_NODES:
-        raise InputError(
-            f"The model needs a dense adjacency, which is built for up to {MOST_DENSE_NODES:,} "
-            f"nodes; the graph has {size:,}. Measure it on a smaller graph."
-        )
-    weights = offered.get("edge_weight")
-    if weights is None:
-        weights = torch.ones(arcs.shape[1], device=arcs.device)
-    if form.values != "raw":
-        proper = arcs[0] != arcs[1]
-        loops = torch.arange(size, device=arcs.device).expand(2, size)
-        arcs = torch.cat([arcs[:, proper], loops], dim=1)
-        weights = torch.cat([weights[proper], weights.new_ones(size)])
-        degree = weights.new_zeros(size).index_add_(0, arcs[0], weights)
-        scale = (degree[arcs[0]] * degree[arcs[1]]).sqrt() if form.values == "dad" else None
-        weights = weights / (degree[arcs[0]] if scale is None else scale)
-    matrix = torch.sparse_coo_tensor(arcs, weights, (size, size), check_invariants=False)
-    if form.layout is torch.strided:
-        return matrix.to_dense()
-    return matrix.coalesce().to_sparse(layout=form.layout)

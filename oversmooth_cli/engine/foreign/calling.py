@@ -1,20 +1,23 @@
 """Calling a user's `forward` as it is written."""
 
-import sys
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
-from oversmooth_cli.engine.foreign.arguments import (
-    ADJACENCY_VALUES,
+from oversmooth_cli.engine.foreign.adjacency import (
+    MATRICES,
     AdjacencyForm,
+    MatrixUse,
+    MatrixWatcher,
     adjacency_matrix,
+)
+from oversmooth_cli.engine.foreign.arguments import (
     as_data,
     is_pyg_data,
     map_tensors,
@@ -22,13 +25,13 @@ from oversmooth_cli.engine.foreign.arguments import (
     stand_in,
     tensors_in,
 )
-from oversmooth_cli.engine.foreign.isolation import isolated
+from oversmooth_cli.engine.foreign.caches import Caches
+from oversmooth_cli.engine.foreign.isolation import GRAPH_CACHE, isolated
 from oversmooth_cli.engine.foreign.signatures import choose_roles, parameters_of
 from oversmooth_cli.engine.foreign.user_code import user_code
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.registry import choose
 
-_PRODUCTS = {"mm", "matmul", "__matmul__", "spmm", "dsmm", "_sparse_mm", "einsum"}
 _CALL_REMEDY = (
     "Check that the graph is the one that the model was written for. In Python, "
     "measure(model, data, args=(...)) passes the arguments of your choice."
@@ -48,6 +51,9 @@ class Call:
     text: str
     adjacency: AdjacencyForm | None = None
     num_classes: int = 0
+    caches: Caches = field(default_factory=Caches, compare=False)
+    # What PyG's `cached=True` layers made of this very graph, which later passes need not redo.
+    normalised: dict[nn.Module, Any] = field(default_factory=dict, compare=False)
 
     def __call__(self) -> Tensor:
         """The model's prediction, in whatever mode the model is in."""
@@ -59,6 +65,16 @@ class Call:
         with user_code(f"Calling {self.text}", _CALL_REMEDY):
             return self.function(*args, **kwargs)
 
+    @contextmanager
+    def isolated(self, seed: int = 0) -> Iterator[None]:
+        """The model as `isolation.isolated` gives it, with its hand-written caches empty too."""
+        self.caches.find(self.model, lambda: self.invoke(Tensor.clone))
+        with isolated(self.model, seed):
+            self.caches.empty()
+            for layer in self.normalised.keys() & set(self.model.modules()):
+                setattr(layer, GRAPH_CACHE, self.normalised[layer])
+            yield
+
     def prediction(self, returned: Any) -> Tensor:
         """Of several tensors, the one that is as wide as there are classes, or else the first."""
         if is_pyg_data(returned) and "x" in returned:
@@ -69,21 +85,25 @@ class Call:
                 f"{self.text} returned no floating-point tensor, but a {type(returned).__name__}. "
                 "Have it return its scores or embeddings."
             )
-        chosen = next((t for t in tensors if t.shape[-1:] == (self.num_classes,)), tensors[0])
+        chosen = min(tensors, key=self._unlike_logits)
         return chosen[0] if chosen.dim() == 3 and len(chosen) == 1 else chosen
 
-    def on(self, source: Any) -> "Call":
-        """The same call on another graph, such as a mini-batch."""
-        call = _bind(self.model, source, self.adjacency or AdjacencyForm())
-        return replace(call, num_classes=self.num_classes)
+    def _unlike_logits(self, tensor: Tensor) -> tuple[bool, ...]:
+        is_one_logit = self.num_classes == 2 and tensor.shape[1:] in ((), (1,))
+        return tensor.dim() == 0, tensor.shape[-1:] != (self.num_classes,), not is_one_logit
+
+    def on(self, source: Any, form: AdjacencyForm | None = None) -> "Call":
+        """The same call on another graph, such as a mini-batch, or with another matrix."""
+        call = _bind(self.model, source, form or self.adjacency)
+        return replace(call, num_classes=self.num_classes, caches=self.caches)
 
 
 def prepare_call(model: nn.Module, source: Any, adjacency: str | None = None) -> Call:
     """Bind `forward` to a Graph or a PyG object, on the model's device and in its precision.
 
-    `adjacency` names the matrix for a `forward(x, adj)`: raw, dad or da.
+    `adjacency` names the matrix for a `forward(x, adj)`: one of MATRICES.
     """
-    values = adjacency and choose("adjacency", adjacency, ADJACENCY_VALUES)
+    values = adjacency and choose("adjacency", adjacency, MATRICES)
     call = _bind(model, source, AdjacencyForm(values or "raw"))
     if call.adjacency is not None:
         call = _with_working_adjacency(call, source, is_settled=bool(values))
@@ -92,6 +112,7 @@ def prepare_call(model: nn.Module, source: Any, adjacency: str | None = None) ->
 
 def explicit_call(model: nn.Module, args: Any, num_nodes: int) -> Call:
     """A call with the user's own arguments: a tuple, or a dictionary of keywords."""
+    args = (args,) if isinstance(args, Tensor) or is_pyg_data(args) else args
     positional, keywords = ((), dict(args)) if isinstance(args, Mapping) else (tuple(args), {})
     given = [*positional, *keywords.values()]
     candidates = [item.get("x") if is_pyg_data(item) else item for item in given]
@@ -126,11 +147,17 @@ def _entry(model: nn.Module) -> Callable[..., Any]:
     return encode
 
 
-def _bind(model: nn.Module, source: Any, form: AdjacencyForm) -> Call:
+def _bind(model: nn.Module, source: Any, form: AdjacencyForm | None) -> Call:
+    """Without `form`, an `adj` that the data does not hold is the `edge_index`."""
     function, convert = _entry(model), _conversion(model)
     source = map_tensors(source, convert)
     offered = map_tensors(offered_by(source), convert)
     parameters = parameters_of(function)
+    # PyG's transforms and examples keep an edge's one weight in `edge_attr`.
+    takes_attributes = any(parameter.name == "edge_attr" for parameter in parameters)
+    held = offered.get("edge_attr")
+    if getattr(held, "ndim", 0) == 1 and held.is_floating_point() and not takes_attributes:
+        offered.setdefault("edge_weight", held)
     roles = choose_roles(type(model).__name__, parameters, offered)
     builds_adjacency = "adj" in roles.values() and not {"adj", "adj_t"} & offered.keys()
 
@@ -138,6 +165,8 @@ def _bind(model: nn.Module, source: Any, form: AdjacencyForm) -> Call:
         if role == "data":
             return source if is_pyg_data(source) else as_data(offered)
         if role == "adj" and builds_adjacency:
+            if form is None:
+                return offered["edge_index"]
             with warnings.catch_warnings(action="ignore"):  # "CSR support is in beta"
                 return convert(adjacency_matrix(offered, form))
         if role in offered:
@@ -178,31 +207,22 @@ def _with_working_adjacency(call: Call, source: Any, is_settled: bool) -> Call:
     for layout in (torch.sparse_csr, torch.sparse_coo, torch.strided):
         call = _bind(call.model, source, replace(form, layout=layout))
         matrices = [t for t in tensors_in((call.args, call.kwargs)) if t is not call.features]
-        uses = _MatrixUses(next(t for t in matrices if t.dim() == 2 and len(t) == t.shape[1]))
+        matrix = next(t for t in matrices if t.dim() == 2 and len(t) == t.shape[1])
+        watcher = MatrixWatcher(matrix)
         try:
-            with isolated(call.model), torch.no_grad(), uses:
-                call.invoke(lambda t, matrix=uses.matrix: t if t is matrix else t.clone())  # type: ignore[misc]
+            with call.isolated(), torch.no_grad(), watcher:
+                call.invoke(lambda t, matrix=matrix: t if t is matrix else t.clone())  # type: ignore[misc]
         except InputError:
-            if layout is torch.strided:
-                raise
-            continue
-        values = "dad" if uses.only_multiplies and not is_settled else form.values
-        return _bind(call.model, source, AdjacencyForm(values, layout))
+            if layout is not torch.strided:
+                continue
+            # Some call their edge_index `adj`.
+            with suppress(InputError), (call := _bind(call.model, source, None)).isolated():
+                call.invoke(Tensor.clone)
+                return call
+            raise
+        if watcher.use is MatrixUse.NONE and layout is not torch.strided:
+            continue  # it read a cache, which it could not fill again from this layout
+        # Hand-written layers that only multiply by the matrix expect it normalised.
+        values = "dad" if watcher.use is MatrixUse.MULTIPLIES and not is_settled else form.values
+        return call.on(source, AdjacencyForm(values, layout, watcher.use))
     raise AssertionError
-
-
-class _MatrixUses(TorchFunctionMode):
-    """Hand-written layers that only multiply by the matrix expect it normalised. PyG's never do."""
-
-    def __init__(self, matrix: Tensor) -> None:
-        super().__init__()
-        self.matrix = matrix
-        self.only_multiplies = True
-
-    def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **(kwargs or {}))
-        if any(item is self.matrix for item in args) and isinstance(result, Tensor):
-            by_pyg = sys._getframe(1).f_globals.get("__name__", "").startswith("torch_geometric")
-            if result is not self.matrix and (by_pyg or func.__name__ not in _PRODUCTS):
-                self.only_multiplies = False
-        return result

@@ -46,10 +46,9 @@ class Calls:
             return str(site.module)
         # to_hetero makes a copy of each layer for each relation, as `conv.a__to__b`.
         where = re.sub(r"\.\w+__\w+__\w+$", "", str(site.module)) if site else _user_line(mix)
-        if state is mix or state.kind is Kind.SHIFT:
-            return where
         modules = (s.module for s in state.stack if s.module and not self._steps[s.call])
-        return f"{where} > {next(modules, state.name)}"
+        after = next(modules, None if state is mix or state.kind is Kind.SHIFT else state.name)
+        return f"{where} > {after}" if after else where
 
     def _layer_site(self, mix: Value) -> Site | None:
         """The outermost module of this step alone, or else the innermost that sent its messages."""

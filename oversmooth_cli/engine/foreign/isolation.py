@@ -18,7 +18,7 @@ from oversmooth_cli.engine.foreign.constants import fingerprint
 
 # PyG's layers keep what `cached=True` computed under such names, whichever graph it came from.
 _CACHE_PREFIX = "_cached"
-_GRAPH_CACHE = "_cached_edge_index"
+GRAPH_CACHE = "_cached_edge_index"
 _CONTAINERS = (dict, list, set, tuple)
 
 
@@ -87,13 +87,13 @@ def _share_graph_caches(owners: list[Any], saved: list[dict[str, Any]]) -> None:
     """Layers that had cached the same normalised graph need only one of them to make it again."""
     groups: dict[Any, list[nn.Module]] = defaultdict(list)
     for owner, attributes in zip(owners, saved, strict=True):
-        if isinstance(cache := attributes.get(_GRAPH_CACHE), tuple):
+        if isinstance(cache := attributes.get(GRAPH_CACHE), tuple):
             key = tuple(fingerprint(part) for part in cache if isinstance(part, Tensor))
             groups[type(owner), key].append(owner)
 
     def share(layers: list[nn.Module], filled: nn.Module, *_: Any) -> None:
         for layer in layers:
-            vars(layer)[_GRAPH_CACHE] = vars(filled)[_GRAPH_CACHE]
+            vars(layer)[GRAPH_CACHE] = vars(filled)[GRAPH_CACHE]
 
     for layers in groups.values():
         layers[0].register_forward_hook(partial(share, layers))

@@ -12,7 +12,7 @@ from oversmooth_cli.engine.foreign.arguments import tensors_in
 from oversmooth_cli.engine.foreign.calling import Call
 from oversmooth_cli.engine.foreign.flow import Flow
 from oversmooth_cli.engine.foreign.hollow import NeedsValuesError
-from oversmooth_cli.engine.foreign.isolation import isolated
+from oversmooth_cli.engine.foreign.isolation import GRAPH_CACHE
 from oversmooth_cli.engine.foreign.rules import NodeSets
 from oversmooth_cli.engine.foreign.tracer import Source, Tracer
 from oversmooth_cli.errors import InputError
@@ -41,7 +41,7 @@ def open_pass(
     own = by_node_type(call.features)
     stand_ins = {id(own[key]): tensor for key, tensor in by_node_type(features).items()}
     given = {id(tensor): tensor for tensor in tensors_in((call.args, call.kwargs))}
-    with isolated(call.model, seed):
+    with call.isolated(seed):
         copies = {key: _copy(stand_ins.get(key), tensor) for key, tensor in given.items()}
         for name, table in (tables or {}).items():
             owner, _, attribute = name.rpartition(".")
@@ -75,6 +75,10 @@ def _trace(call: Call, nodes: NodeSets, seed: int, is_hollow: bool) -> Flow:
         with Tracer(call.model, opened.sources, nodes, is_hollow) as tracer:
             returned = opened.run()
         outputs = list(filter(None, map(tracer.tag_of, tensors_in(returned))))
+        for layer in call.model.modules():
+            cache = getattr(layer, GRAPH_CACHE, None)
+            if isinstance(cache, tuple) and not any(map(tracer.tag_of, tensors_in(cache))):
+                call.normalised[layer] = cache
     return Flow(tracer.values, outputs, tracer.drops_out)
 
 

@@ -36,6 +36,8 @@ class Plan:
     operator: str | None
     # The parameters that stand where the features would, in a model that takes none.
     tables: list[str]
+    # Whether some step takes a node's own state around its aggregation.
+    carries_own_state: bool
     notes: list[str]
 
 
@@ -78,6 +80,7 @@ def make_plan(flow: Flow, graphs: Mapping[str | None, Graph], num_inputs: int) -
         expected=[(value.name, value.shape) for value in flow.values],
         operator=operators.pop() if len(operators) == 1 else None,
         tables=tables,
+        carries_own_state=any(_is_bypassed(step) for steps in found.values() for step in steps),
         notes=list(_notes(flow, found, is_typed)),
     )
 
@@ -136,6 +139,13 @@ def _is_table(value: Value) -> bool:
 def _input_name(value: Value) -> str:
     modules = [site.module for site in value.stack if site.module]
     return value.parameter or (modules[0] if modules else "input")
+
+
+def _is_bypassed(step: Step) -> bool:
+    after_mixing = reachable(
+        step.state, lambda v: () if v.kind is Kind.MIX else v.signals, lambda v: v.is_state
+    )
+    return any(value.depth < step.state.depth for value in after_mixing)
 
 
 def _is_logits(state: Value, previous: Value | None, graph: Graph) -> bool:

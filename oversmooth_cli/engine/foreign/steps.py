@@ -83,6 +83,7 @@ class StepFinder:
             count = self._before_head(chain, floor, earlier)
         else:
             count = self._before_next_step(chain, floor)
+        count = self._to_end_of_norm(chain.links, count)
         while count > floor and chain.links[count - 1].role is Kind.VIEW:
             count -= 1
         state = chain.value_after(count)
@@ -159,6 +160,16 @@ class StepFinder:
         while unit is not None and position and is_inside(links[position - 1].end, unit):
             position -= 1
         return position
+
+    def _to_end_of_norm(self, links: list[Link], count: int) -> int:
+        """A normalisation that is written out in a module of its own is never cut in two."""
+        while 0 < count < len(links) and links[count].role in (Kind.NORM, *_AFFINE):
+            if self._start_of_unit(links, count) == count:
+                break
+            if links[count].end.stack[-1].call != links[count - 1].end.stack[-1].call:
+                break
+            count += 1
+        return count
 
     def _finishing(self, links: list[Link]) -> int:
         """How many of the links are activation and normalisation, up to the end of the last."""

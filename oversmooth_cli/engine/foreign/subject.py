@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from oversmooth_cli.engine.foreign.adjacency import AdjacencyForm
 from oversmooth_cli.engine.foreign.arguments import is_heterogeneous, is_pyg_data
 from oversmooth_cli.engine.foreign.calling import explicit_call, prepare_call, unwrap
 from oversmooth_cli.engine.foreign.following import PathChangedError, Replay
@@ -52,9 +53,10 @@ class ForeignSubject:
         self._nodes = _node_sets(data, self._graphs)
         self._is_lazy = is_lazy(model := _checked(model))
         model = copy.deepcopy(model) if self._is_lazy else model
+        self._source = data if is_pyg_data(data) else self.graph
         with torch.inference_mode(False), kept_random_state(seed):
             if args is None:
-                call = prepare_call(model, data if is_pyg_data(data) else self.graph, adjacency)
+                call = prepare_call(model, self._source, adjacency)
             else:
                 call = explicit_call(model, args, self.graph.num_nodes)
             if self._is_lazy:
@@ -63,7 +65,6 @@ class ForeignSubject:
         self._call = replace(call, num_classes=self.graph.num_classes)
         if self._call.features is not None and args is None and not is_pyg_data(data):
             self.graph = self._graphs[None] = with_default_features(self.graph)
-        self._is_adjacency_assumed = adjacency is None
         self._layers = None if layers is None else choose_layers(model, layers)
 
     @property
@@ -79,6 +80,15 @@ class ForeignSubject:
     @property
     def operator(self) -> str | None:
         return self._plan.operator if isinstance(self._plan, Plan) else None
+
+    @property
+    def adjacency(self) -> AdjacencyForm | None:
+        """The matrix that was built for the model, if it takes one."""
+        return self._call.adjacency
+
+    @property
+    def carries_own_state(self) -> bool | None:
+        return self._plan.carries_own_state if isinstance(self._plan, Plan) else None
 
     @property
     def notes(self) -> list[str]:
@@ -104,6 +114,14 @@ class ForeignSubject:
         if None not in self._graphs and isinstance(returned, Mapping):
             return returned
         return self._call.prediction(returned)
+
+    def run_with(self, matrix: str) -> Tensor:
+        """The prediction when `adj` is that one of the adjacency matrices."""
+        assert self.adjacency is not None
+        with torch.inference_mode(False), torch.no_grad():
+            call = self._call.on(self._source, replace(self.adjacency, values=matrix))
+            with open_pass(call, self._nodes, self._seed) as opened:
+                return call.prediction(opened.run())
 
     @cached_property
     def _plan(self) -> Plan | NoStepError:
@@ -206,11 +224,6 @@ class ForeignSubject:
         for graph in self._graphs.values():
             yield from graph.notes
         yield f"The model was called as {self._call.text}, in evaluation mode."
-        if self._call.adjacency is not None and self._is_adjacency_assumed:
-            yield (
-                f"Its adjacency matrix was taken to be {self._call.adjacency}. If it was trained "
-                "with another, these numbers are not its own: say which with --adjacency."
-            )
         if self._is_lazy:
             yield "The model has lazy layers that have not run yet; a copy was initialised."
         if self._layers is None and isinstance(self._plan, Plan):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from oversmooth_cli.engine.foreign.arguments import is_pyg_data
@@ -31,18 +32,25 @@ def open_data(source: Any, *, features: Any, labels: Any, data_dir: Any, seed: i
 
 
 def is_argument_list(source: Any) -> bool:
-    """Whether it is `(x, edge_index)` or `(x, adj)`, and not a graph."""
-    return isinstance(source, tuple) and getattr(source[:1] and source[0], "ndim", 0) > 1
+    """Whether it is `(x, edge_index)` or `(x, adj)`, and not a graph or a list of graphs."""
+    first = source[0] if isinstance(source, tuple | list) and source else None
+    if isinstance(source, list):
+        is_matrix = isinstance(first, Tensor) and first.is_floating_point() and first.dim() == 2
+        return is_matrix and len(source[0]) != source[0].shape[1]
+    return getattr(first, "ndim", 0) > 1
 
 
 def graph_in_arguments(arguments: Sequence[Any], labels: Any) -> Graph:
     size = arguments[0].shape[-2]
-    for item in arguments[1:]:
-        if isinstance(item, Tensor) and item.dim() > 1:
-            if len(item) == 2 and not item.is_floating_point():
-                return load_graph({"edge_index": item, "num_nodes": size}, labels=labels)
-            if item.shape[-2:] == (size, size):
-                return load_graph({"edge_index": arcs_of(item), "num_nodes": size}, labels=labels)
+    tensors = [item for item in arguments[1:] if isinstance(item, Tensor)]
+    for item in tensors:
+        is_index = item.dim() == 2 and len(item) == 2 and not item.is_floating_point()
+        if is_index or item.shape[-2:] == (size, size):
+            arcs = item if is_index else arcs_of(item)
+            fields = {"edge_index": arcs, "num_nodes": size}
+            if batches := [each for each in tensors if _numbers_graphs(each, arcs, size)]:
+                fields["batch"] = batches[0]
+            return load_graph(fields, labels=labels)
     raise InputError(
         "None of these arguments is an edge_index or an adjacency matrix. "
         "Give the graph as well: measure(model, data, args=(...))."
@@ -60,6 +68,14 @@ def graph_of(data: Any) -> Graph:
 def arcs_of(matrix: Tensor) -> Tensor:
     """Row i of the matrix holds the arcs that arrive at node i."""
     return matrix.detach().to_sparse_coo().coalesce().indices()[-2:].flip(0)
+
+
+def _numbers_graphs(vector: Tensor, arcs: Tensor, size: int) -> bool:
+    """Whether it is a `batch`: it counts up along the nodes, and no arc joins two of its groups."""
+    if vector.shape != (size,) or vector.dtype not in (torch.int32, torch.int64):
+        return False
+    counts_up = vector[0] == 0 < vector[-1] and set(vector.diff().unique().tolist()) <= {0, 1}
+    return bool(counts_up) and vector[arcs[0]].equal(vector[arcs[1]])
 
 
 def _lists_graphs(held: Any) -> bool:

@@ -73,7 +73,7 @@ def build_user_model(
     _check_complete(spec, parameters, arguments)
     shown = ", ".join(f"{key}={value!r}" for key, value in arguments.items())
     doing = f"{spec.rpartition(':')[2]}({shown})"
-    with user_code(doing, "Set its arguments with --model-arg key=value."), _like_a_script(None):
+    with user_code(doing, "Set its arguments with --model-arg key=value."), _like_a_script():
         model = constructor(**arguments)
     if not isinstance(model, nn.Module):
         raise InputError(
@@ -128,7 +128,7 @@ def _import(location: str) -> ModuleType:
     remedy = 'Code that trains belongs under `if __name__ == "__main__":`.'
     path = Path(location).expanduser()
     if path.suffix != ".py":
-        with user_code(f"Importing {location}"), _like_a_script(Path.cwd()):
+        with user_code(f"Importing {location}"), _like_a_script():
             return importlib.import_module(location)
     if not path.is_file():
         raise InputError(f"The model file {location} does not exist. Check the path in --model.")
@@ -160,17 +160,18 @@ def _enclosing_package(path: Path) -> tuple[str, Path]:
 
 
 @contextmanager
-def _like_a_script(*folders: Path | None) -> Iterator[None]:
+def _like_a_script(*folders: Path) -> Iterator[None]:
     """The file finds its neighbours, sees no options of ours, and prints beside the report."""
-    for folder in [*folders, Path.cwd()]:
-        if folder is not None and str(folder) not in sys.path:
-            sys.path.append(str(folder))
+    homes = [str(folder) for folder in [*folders, Path.cwd()]]
     arguments, sys.argv = sys.argv, sys.argv[:1]
+    path, sys.path = sys.path, [*homes, *sys.path]
     try:
         with redirect_stdout(sys.stderr):
             yield
     finally:
-        sys.argv = arguments
+        # They stay, for imports inside `forward`, but no longer come before our own libraries.
+        path += [entry for entry in dict.fromkeys(sys.path) if entry not in path]
+        sys.argv, sys.path = arguments, path
 
 
 def _role(parameter: str) -> str | None:

@@ -14,7 +14,15 @@ MOST_LISTED = 12
 
 # What training scripts, Lightning and wrappers put before the keys, the likeliest first.
 _USUAL_PREFIXES = ("state_dict", "model_state_dict", "model_state", "model", "module")
-_SETTINGS_KEYS = ("hyper_parameters", "hparams", "model_args", "model_kwargs", "config", "args")
+_SETTINGS_KEYS = (
+    "hyper_parameters",
+    "hparams",
+    "model_args",
+    "model_kwargs",
+    "config",
+    "cfg",
+    "args",
+)
 _OLDER_PYG_NAMES = {
     "att_src": ("att_l", "att_j"),
     "att_dst": ("att_r", "att_i"),
@@ -38,13 +46,16 @@ def flat_tensors(contents: Any, prefix: str = "", levels: int = 8) -> dict[str, 
 
 
 def stored_settings(contents: Any) -> dict[str, Any]:
-    """The plain hyperparameters that a training checkpoint keeps beside the weights."""
+    """The plain hyperparameters that a training checkpoint keeps beside the weights.
+
+    Each set is also there whole, under its key, for a constructor such as `Net(args)`.
+    """
     settings: dict[str, Any] = {}
     for key in _SETTINGS_KEYS[::-1] if isinstance(contents, Mapping) else ():
-        held = contents.get(key)
-        held = vars(held) if isinstance(held, argparse.Namespace) else held
+        whole = contents.get(key)
+        held = vars(whole) if isinstance(whole, argparse.Namespace) else whole
         if isinstance(held, Mapping):
-            settings |= {name: value for name, value in held.items() if _is_plain(value)}
+            settings |= {key: whole} | {name: v for name, v in held.items() if is_plain(v)}
     return settings
 
 
@@ -67,7 +78,7 @@ def describe(tensors: Mapping[str, Tensor]) -> str:
     return _one_a_line([f"{key} {list(tensor.shape)}" for key, tensor in tensors.items()])
 
 
-def _is_plain(value: Any) -> bool:
+def is_plain(value: Any) -> bool:
     items = value if isinstance(value, list | tuple) else [value]
     return all(item is None or isinstance(item, bool | int | float | str) for item in items)
 

@@ -84,9 +84,6 @@ class TwoNeighbourhoods(TakesMatrix):
         third = keep(torch.cat([adj @ second, two_hops @ second], 1))
         return self.head(torch.cat([first, second, third], 1))
 
-    def truth(self, data):
-        return self(data.x, dense(data))
-
 
 class LowAndHighPass(TakesMatrix):
     def forward(self, x, adj):

@@ -37,6 +37,19 @@ class Broken(Net):
     def forward(self, x, edge_index):
         return self.conv2(x, edge_index)
 """
+DENSE_GIN = """
+import torch
+
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = torch.nn.Linear(6, 5), torch.nn.Linear(5, 3)
+
+    def forward(self, x, adj):
+        x = self.first(x + adj @ x).relu()
+        return self.second(x + adj @ x)
+"""
 OWN_MODEL = ["--model", "net.py:Net", "--model-arg", "hidden=5", "--graph", "data.pt"]
 
 
@@ -159,6 +172,33 @@ def test_the_activation_is_never_guessed(model, osm):
     torch.save({"state_dict": model.state_dict(), "hyper_parameters": settings}, "last.ckpt")
     stored = osm("measure", "last.ckpt", "--model", "net.py:Net", "--graph", "data.pt")
     assert norms(stored) == norms(told) != norms(by_default)
+
+
+def test_a_constructor_gets_the_namespace_that_the_checkpoint_holds(model, osm):
+    Path("wrapped.py").write_text(
+        "from net import Net\n\ndef build(args):\n    return Net(6, args.hidden, 3)\n"
+    )
+    torch.save({"model": model.state_dict(), "args": argparse.Namespace(hidden=5)}, "args.pt")
+    report = osm("measure", "args.pt", "--model", "wrapped.py:build", "--graph", "data.pt")
+    assert norms(report) == pytest.approx(norms(measure(model, zoo.one_graph())))
+
+
+def test_a_models_neighbours_come_before_installed_modules(model, monkeypatch):
+    for folder in ("installed", "project"):
+        Path(folder).mkdir()
+        Path(folder, "own_helpers.py").write_text(f"def where():\n    return {folder!r}\n")
+    monkeypatch.syspath_prepend(Path("installed").resolve())
+    Path("project/model.py").write_text("from own_helpers import where\n")
+    assert find_constructor("project/model.py:where")() == "project"
+
+
+def test_a_matrix_that_training_chose_needs_no_option(model, osm):
+    Path("gin.py").write_text(DENSE_GIN)
+    own = ["--model", "gin.py:Net"]
+    trained = osm("train", "--graph", "data.pt", *own, "--epochs", 2, "--out", "own.pt")
+    assert osm("measure", "own.pt", *own)["tables"]["layers"] == trained["tables"]["layers"]
+    torch.save(find_constructor("gin.py:Net")().state_dict(), "gin.pt")
+    assert "--adjacency" in osm("measure", "gin.pt", *own, "--graph", "data.pt", code=2)
 
 
 def test_scores_are_on_the_split_that_is_given(model, osm):

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch_geometric.data import Data
 
 from oversmooth_cli import InputError, Recorder, measure
 from oversmooth_cli.engine.foreign.subject import ForeignSubject
 from tests.engine.foreign import zoo
 from tests.engine.foreign.models_graph import ByRelation
+from tests.engine.foreign.models_plain import Plain, dense, normalised
 from tests.engine.foreign.models_pyg import SGC, ModuleListLoop, NormActivationHead, gcn
 
 
@@ -163,3 +165,75 @@ def test_the_recorder_finds_layers_that_are_added():
     recorder.record()
     history = recorder.report().tables["history"].rows
     assert [row["layer"] for row in history] == [1, 2, 3, 1, 2, 3, 4]
+
+
+class KeepsItsMatrix(Plain):
+    def __init__(self):
+        super().__init__()
+        self.adj, self.matrices, self.scale = None, {}, torch.tensor(0.5)
+        self.register_buffer("buffer", None, persistent=False)
+
+    def forward(self, x, edge_index):
+        adj = self.matrix(lambda: normalised(dense(Data(x, edge_index))))
+        x = self.encoder(x)
+        for lin in self.lins:
+            x = zoo.keep((adj @ lin(x)).tanh() * self.scale)
+        self.last = x
+        return self.head(x)
+
+    def matrix(self, make):
+        if self.adj is None:
+            self.adj = make()
+        return self.adj
+
+
+class KeepsItInABuffer(KeepsItsMatrix):
+    def matrix(self, make):
+        if self.buffer is None:
+            self.buffer = make()
+        return self.buffer
+
+
+class KeepsItInADictionary(KeepsItsMatrix):
+    def matrix(self, make):
+        if "gcn" not in self.matrices:
+            self.matrices["gcn"] = make()
+        return self.matrices["gcn"]
+
+
+class AddsTheAttribute(KeepsItsMatrix):
+    def matrix(self, make):
+        if not hasattr(self, "made"):
+            self.made = make()
+        return self.made
+
+
+@pytest.mark.parametrize("nodes", [20, 13])
+@pytest.mark.parametrize(
+    "build", [KeepsItsMatrix, KeepsItInABuffer, KeepsItInADictionary, AddsTheAttribute]
+)
+def test_a_hand_written_cache_is_neither_used_nor_lost(build, nodes):
+    model, data, other = build(), zoo.one_graph(), zoo.one_graph(nodes, seed=1)
+    with zoo.recording() as truth:
+        copy.deepcopy(model)(data.x, data.edge_index)
+    subject = ForeignSubject(model, data)
+    zoo.observed(subject)  # as a Recorder does, before training fills the cache
+    on_other = model(other.x, other.edge_index)
+    for stale in (subject, ForeignSubject(model, data)):
+        zoo.Comparison(stale, zoo.observed(stale), truth).check()
+    assert model(other.x, other.edge_index.flip(1)[:, :3]).equal(on_other)
+
+
+def test_a_state_that_every_call_renews_is_no_cache():
+    class Remembers(KeepsItsMatrix):
+        def forward(self, x, edge_index):
+            self.memory = x if getattr(self, "memory", None) is None else x + self.memory
+            return super().forward(self.memory, edge_index)
+
+    model, data = Remembers(), zoo.one_graph()
+    model(data.x, data.edge_index)
+    subject = ForeignSubject(model, data)
+    states = zoo.observed(subject)
+    with zoo.recording() as truth:
+        model(data.x, data.edge_index)
+    zoo.Comparison(subject, states, truth).check()

@@ -14,6 +14,7 @@ from torch_geometric.transforms import ToSparseTensor
 from oversmooth_cli import InputError, layer_metrics, measure
 from oversmooth_cli.engine.foreign import subject
 from oversmooth_cli.engine.foreign.subject import ForeignSubject
+from oversmooth_cli.graphs.load import load_graph
 from tests.engine.foreign import models_plain as plain
 from tests.engine.foreign import models_pyg as pyg
 from tests.engine.foreign import models_research as research
@@ -340,3 +341,55 @@ def test_what_is_not_measured_is_said(build, words):
     data = zoo.one_graph()
     assert any(words in note for note in measure(build(), data).notes)
     assert not any(words in note for note in measure(pyg.Attention(), data).notes)
+
+
+class TrainsItself(pyg.NamedLayers):
+    def forward(self, data):
+        hidden = self.conv1(data.x, data.edge_index).relu()
+        logit = hidden.sum(1) - 1
+        return logit[data.train_mask].mean(), hidden, logit
+
+
+def test_a_graphs_split_reaches_the_model_and_one_logit_is_scored():
+    model, data = TrainsItself(), zoo.one_graph()
+    data.y, data.train_mask = data.y % 2, torch.arange(20) < 12
+    data.test_mask = ~data.train_mask
+    is_right = (model(data)[2] > 0) == data.y
+    summary = measure(model, load_graph(data)).summary
+    assert summary["test_accuracy"] == pytest.approx(is_right[12:].float().mean().item())
+
+
+def test_a_cached_graph_is_normalised_once(monkeypatch):
+    from torch_geometric.nn.conv import gcn_conv
+
+    model, data, calls = pyg.ModuleListLoop(cached=True), zoo.one_graph(), []
+    model(data.x, data.edge_index)
+    normalise = gcn_conv.gcn_norm
+    monkeypatch.setattr(gcn_conv, "gcn_norm", lambda *a: calls.append(1) or normalise(*a))
+    measure(model, data)
+    assert len(calls) == 1
+
+
+def test_arguments_as_people_give_them():
+    model, data = pyg.ModuleListLoop(), zoo.one_graph()
+    expected = pytest.approx(column(measure(model, data)))
+    assert column(measure(model, [data.x, data.edge_index])) == expected
+    model, batch = gnn.GCN(zoo.FEATURES, zoo.WIDTH, 2, norm="graph_norm"), zoo.many_graphs()
+    given = (batch.x, batch.edge_index, None, None, batch.batch)
+    assert column(measure(model, given)) == pytest.approx(column(measure(model, batch)))
+    model = TrainsItself()
+    data.train_mask = data.y > 0
+    assert column(measure(model, data, args=data)) == column(measure(model, data))
+
+
+class CallsItsArcsAdj(pyg.NamedLayers):
+    def forward(self, x, adj, edge_weight=None):
+        source, target = adj
+        return self.conv1(x, torch.stack([source, target]), edge_weight)
+
+
+def test_arcs_under_the_name_adj_with_their_weights_in_edge_attr():
+    model, data = CallsItsArcsAdj(), zoo.one_graph()
+    data.edge_attr = torch.rand(data.num_edges) * 5
+    expected = model(data.x, data.edge_index, data.edge_attr).norm().item()
+    assert column(measure(model, data), "norm")[1] == pytest.approx(expected)

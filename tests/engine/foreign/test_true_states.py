@@ -1,6 +1,8 @@
 """The states that are found equal those that each model records of itself."""
 
 import pytest
+import torch_geometric.nn as gnn
+from torch import nn
 
 from oversmooth_cli.engine.foreign import subject
 from tests.engine.foreign import zoo
@@ -70,3 +72,24 @@ def test_heterogeneous_model(name, authors, large, monkeypatch):
     monkeypatch.setattr(subject, "LARGE_GRAPH", large)
     found = zoo.compare(TYPED_MODELS[name], zoo.papers_and_authors(18, authors)).check()
     assert set(found.truth) == {"paper", "author"}
+
+
+class NormsOfEachGraph(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.convs = zoo.stack(lambda: gnn.GCNConv(-1, zoo.WIDTH))
+        kinds = (gnn.GraphNorm, gnn.InstanceNorm, gnn.LayerNorm)
+        self.norms = nn.ModuleList(kind(zoo.WIDTH) for kind in kinds)
+
+    def forward(self, data):
+        x = data.x
+        for conv, norm in zip(self.convs, self.norms, strict=True):
+            x = zoo.keep(norm(conv(x, data.edge_index).relu(), data.batch))
+        return gnn.global_mean_pool(x, data.batch)
+
+    truth = forward
+
+
+def test_a_written_out_norm_is_read_whole_and_named():
+    states = zoo.compare(NormsOfEachGraph, zoo.many_graphs()).check().states
+    assert [state.source for state in states[1:]] == [f"convs.{k} > norms.{k}" for k in range(3)]
