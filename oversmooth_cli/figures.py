@@ -37,6 +37,7 @@ class Points:
     title: str
     positions: Numbers
     classes: Numbers = None
+    class_names: Sequence[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -64,5 +65,8 @@ Panel = Lines | Points | Histogram | Drawing
 
 @dataclass(frozen=True)
 class Figure:
+    """The `caption` says what the panels cannot, such as what a band spans."""
+
     title: str
     panels: Sequence[Panel]
+    caption: str = ""

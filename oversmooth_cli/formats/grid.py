@@ -48,7 +48,7 @@ def grid_lines(view: TableView, width: int) -> Iterator[Line]:
     for number, part in enumerate(best):
         if number:
             yield "", ""
-        yield from _part_lines(view, part)
+        yield from _part_lines(view, part, is_continued=number > 0)
 
 
 def wrap(text: str, width: int) -> list[str]:
@@ -137,7 +137,9 @@ def _width(columns: list[_Placed]) -> int:
     return sum(placed.width for placed in columns) + len(GAP) * (len(columns) - 1)
 
 
-def _part_lines(view: TableView, part: list[_Placed]) -> Iterator[Line]:
+def _part_lines(view: TableView, part: list[_Placed], is_continued: bool) -> Iterator[Line]:
+    """A part that continues a table leaves out the rows in which it has nothing to add."""
+
     def line(texts: Sequence[str], margin: str = GAP) -> str:
         return (margin + GAP.join(map(_Placed.pad, part, texts))).rstrip()
 
@@ -146,6 +148,9 @@ def _part_lines(view: TableView, part: list[_Placed]) -> Iterator[Line]:
     yield from ((line(texts), "bold") for texts in reversed(list(bottom_up)))
     yield rule
     for number, cells in enumerate(zip(*(placed.column.cells for placed in part), strict=True)):
+        own = [cell for placed, cell in zip(part, cells, strict=True) if not placed.column.is_key]
+        if is_continued and own and not any(own):
+            continue
         margin, style = (f"{FINDING_MARK} ", "yellow") if number in view.marked else (GAP, "")
         for texts in zip_longest(*map(_Placed.fold, part, cells), fillvalue=""):
             yield line(texts, margin), style

@@ -10,9 +10,11 @@ import numpy as np
 from matplotlib import colormaps, colors, ticker
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.legend import Legend
 
 from oversmooth_cli.figures import Drawing, Histogram, Lines, Numbers, Panel, Points
 from oversmooth_cli.formats.text import printable
+from oversmooth_cli.report import Noise
 
 BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, "#56b4e9", "#000000")
@@ -22,6 +24,7 @@ MARKERS = "os^DvP"
 DASHES = ("-", "--", "-.", ":")
 MOST_MARKED_POINTS = 17
 MOST_LEGEND_ENTRIES_INSIDE = 4
+MOST_NAMED_CLASSES = 20
 # Beyond this many marks a vector file is slow to open, so they are embedded as an image.
 MOST_VECTOR_MARKS = 1000
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -38,8 +41,7 @@ def frame_points(axes: Axes, clouds: list[Points]) -> None:
     reach = 1.08 * max(np.quantile(each, 0.98, method="higher") for each in distances) or 1
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     if beyond := np.count_nonzero(distances[-1] > reach):
-        note = f"{beyond} beyond the frame"
-        axes.text(1, 0.02, note, ha="right", size=7, color="#666666", transform=axes.transAxes)
+        axes.set_xlabel(f"{beyond} beyond the frame", size=7, color="#666666")
 
 
 @singledispatch
@@ -88,9 +90,10 @@ def _points(panel: Points, axes: Axes) -> None:
     classes = np.zeros(len(positions), int) if panel.classes is None else np.asarray(panel.classes)
     # In several rounds, so that the last class does not hide the others.
     rounds = 5 if len(positions) > 200 else 1
+    marks = {}
     for first, label in product(range(rounds), np.unique(classes)):
         x, y = positions[classes == label][first::rounds].T
-        axes.scatter(
+        marks[label] = axes.scatter(
             x,
             y,
             s=_dot_area(len(positions)),
@@ -102,6 +105,16 @@ def _points(panel: Points, axes: Axes) -> None:
         )
     axes.locator_params(nbins=4)
     axes.tick_params(labelsize=7.5)
+    if 1 < len(marks) <= MOST_NAMED_CLASSES:
+        legend = _legend(axes, list(marks.values()), [_class_name(panel, each) for each in marks])
+        for handle in legend.legend_handles:
+            handle.set_sizes([24])  # type: ignore[union-attr]
+
+
+def _class_name(panel: Points, label: int) -> str:
+    if label < 0:
+        return "unlabelled"
+    return panel.class_names[label] if panel.class_names else f"class {label}"
 
 
 @_draw.register
@@ -164,11 +177,16 @@ def _scale(values: np.ndarray) -> dict[str, Any]:
     finite = values[np.isfinite(values)]
     if not (finite < 0).any():
         return {"cmap": colors.LinearSegmentedColormap.from_list("size", ["#cccccc", BLUE])}
+    if not (finite > 0).any() and finite.min() < finite.max():
+        return {"cmap": colors.LinearSegmentedColormap.from_list("depth", [VERMILION, "#cccccc"])}
     diverging = colors.LinearSegmentedColormap.from_list("curvature", [VERMILION, "#cccccc", BLUE])
     return {"cmap": diverging, "norm": colors.CenteredNorm(0, np.abs(finite).max())}
 
 
 def _floats(numbers: Numbers) -> np.ndarray:
+    """Noise leaves a gap too: drawn, it would look like a level at which a curve settles."""
+    if isinstance(numbers, list | tuple):
+        numbers = [None if isinstance(number, Noise) else number for number in numbers]
     values = np.array(numbers, dtype=float)
     return np.where(np.isfinite(values), values, np.nan)
 
@@ -181,7 +199,7 @@ def _heights(numbers: Numbers, is_log: bool) -> np.ndarray:
 
 def _tick_decades(axes: Axes) -> None:
     low, high = axes.get_ylim()
-    if high - low >= 2:
+    if high - low >= 3.5:
         axes.yaxis.set_major_locator(ticker.MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(lambda y, _: f"10{str(round(y)).translate(_SUPERSCRIPT)}")
         return
@@ -192,7 +210,7 @@ def _tick_decades(axes: Axes) -> None:
     if high - low < 0.8:
         steps = ticker.MaxNLocator(5).tick_values(10 ** (low - unit), 10 ** (high - unit))
     else:
-        steps = [1, 2, 5, 10, 20, 50, 100, 200, 500]
+        steps = np.outer(10 ** np.arange(5), [1, 2, 5] if high - low < 2 else [1, 3]).ravel()
     ticks = [y for y in np.log10(np.clip(steps, 1e-3, None)) + unit if low <= y <= high]
     axes.set_yticks(ticks, [f"{10**y:.4g}" for y in ticks])
 
@@ -214,10 +232,10 @@ def _tick_x(axes: Axes, panel: Lines) -> None:
         )
 
 
-def _legend(axes: Axes, handles: list[Any], labels: list[str]) -> None:
+def _legend(axes: Axes, handles: list[Any], labels: list[str]) -> Legend:
     outside: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
     place = outside if len(labels) > MOST_LEGEND_ENTRIES_INSIDE else {}
-    axes.legend(handles, list(map(printable, labels)), **place)
+    return axes.legend(handles, list(map(printable, labels)), **place)
 
 
 def _dot_area(count: int) -> float:

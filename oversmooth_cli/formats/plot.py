@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import matplotlib
 import matplotlib.figure
+from matplotlib.text import Annotation
 
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.figures import Drawing, Figure, Points
@@ -19,6 +21,7 @@ from oversmooth_cli.formats.text import printable
 
 PANEL_WIDTH, PANEL_HEIGHT, TITLE_HEIGHT = 3.3, 2.7, 0.35  # inches; a paper's column is 3.3 wide
 MOST_COLUMNS = 4
+CHARACTERS_PER_INCH = 13
 
 STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -70,10 +73,11 @@ def draw(figures: Sequence[Figure], titled: bool = True) -> matplotlib.figure.Fi
     width = max(width for width, _ in sizes)
     heights = [height + TITLE_HEIGHT * titled for _, height in sizes]
     canvas = matplotlib.figure.Figure(figsize=(width, sum(heights)), layout="constrained")
+    room = round(width * CHARACTERS_PER_INCH)
     areas = canvas.subfigures(len(figures), height_ratios=heights, squeeze=False)[:, 0]
     for area, figure, shape in zip(areas, figures, shapes, strict=True):
         if titled:
-            area.suptitle(printable(figure.title), fontweight="bold", wrap=True)
+            _entitle(area, figure, room)
         # The frame of a cloud never shrinks: on axes of its own, a collapsed one would look alive.
         clouds = []
         for number, panel in enumerate(figure.panels, 1):
@@ -82,11 +86,22 @@ def draw(figures: Sequence[Figure], titled: bool = True) -> matplotlib.figure.Fi
             if isinstance(panel, Points):
                 clouds.append(panel)
                 frame_points(axes, clouds)
-        _share_legend(area)
+        _share_legend(area, room)
     return canvas
 
 
-def _share_legend(area: matplotlib.figure.SubFigure) -> None:
+def _entitle(area: matplotlib.figure.SubFigure, figure: Figure, room: int) -> None:
+    """The caption hangs under the title, in blank lines for which the layout leaves room."""
+    caption = textwrap.wrap(printable(figure.caption), room)
+    heading = printable(figure.title) + "\n" * len(caption)
+    title = area.suptitle(heading, fontweight="bold", wrap=True)
+    if caption:
+        text = Annotation("\n".join(caption), (0.5, 0), xycoords=title, ha="center", va="bottom")
+        text.set(color="#555555", size=8.5, in_layout=False)
+        area.add_artist(text)
+
+
+def _share_legend(area: matplotlib.figure.SubFigure, room: int) -> None:
     """Panels with the same legend get one between them."""
     legends = [legend for axes in area.axes if (legend := axes.get_legend())]
     listings = {tuple(text.get_text() for text in legend.get_texts()) for legend in legends}
@@ -96,7 +111,8 @@ def _share_legend(area: matplotlib.figure.SubFigure) -> None:
         legend.remove()
     labels = listings.pop()
     handles: list[Any] = legends[0].legend_handles
-    area.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 4))
+    abreast = max(1, room // (max(map(len, labels)) + 7))
+    area.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), abreast))
 
 
 def _size(figure: Figure, rows: int, columns: int) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 from oversmooth_cli.formats.cells import NOISE, UNDEFINED, is_measured
@@ -39,7 +40,7 @@ def spark(values: Sequence[Any]) -> str:
 
 
 def change(values: Sequence[Any]) -> str:
-    """From the first measured value to the last row: `↓35%`, `↑670×`, `↓1e12×`, `flat`."""
+    """From the first measured value to the last row: `↓35%`, `↑670×`, `↓4e12×`, `same`."""
     start = next((row for row, value in enumerate(values[:-1]) if is_measured(value)), None)
     if start is None:
         return ""
@@ -55,8 +56,9 @@ def change(values: Sequence[Any]) -> str:
     if decades < math.log10(2):
         return f"{arrow}{abs(last / first - 1):.0%}"
     if decades < 4:
-        return f"{arrow}{10**decades:.{1 if decades < 1 else 0}f}×"
-    return f"{arrow}1e{round(decades)}×"
+        return f"{arrow}{10**decades:.{1 if 10**decades < 9.95 else 0}f}×"
+    # The ratio itself may be past the range of a float.
+    return f"{arrow}{Decimal(10) ** Decimal(decades):.0e}×".replace("+", "")
 
 
 def evenly(total: int, count: int) -> list[int]:

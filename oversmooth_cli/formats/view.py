@@ -101,7 +101,8 @@ def gate_line(gate: GateResult) -> str:
 
 def gate_outcome(gate: GateResult) -> str:
     """With more digits than a table has, so that 1.996 is seen to be below 2."""
-    value = f"{gate.value:.6g}" if is_measured(gate.value) else show_value(gate.value)
+    is_fraction = is_measured(gate.value) and isinstance(gate.value, float)
+    value = f"{gate.value:.6g}" if is_fraction else show_value(gate.value)
     return value + (f" ({printable(gate.detail)})" if gate.detail else "")
 
 

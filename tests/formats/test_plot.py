@@ -4,6 +4,7 @@ import pytest
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.figures import Drawing, Figure, Histogram, Lines, Points, Series
 from oversmooth_cli.formats.plot import draw, image_bytes
+from oversmooth_cli.report import Noise
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -59,6 +60,28 @@ def test_a_collapsed_cloud_is_not_magnified():
     cloud = np.random.default_rng(0).normal(size=(30, 2))
     first, collapsed = draw([Figure("", [Points("", cloud), Points("", cloud * 1e-6)])]).axes
     assert collapsed.get_xlim() == first.get_xlim()
+
+
+def test_classes_are_named_once_for_all_clouds():
+    cloud = Points("", np.eye(3, 2), [1, -1, 0], ("Mr. Hi", "Officer"))
+    (legend,) = draw([Figure("", [cloud, cloud])]).subfigs[0].legends
+    assert [text.get_text() for text in legend.get_texts()] == ["unlabelled", "Mr. Hi", "Officer"]
+
+
+def test_noise_is_not_drawn_as_a_level():
+    panel = Lines("", "", "", [Series("", [0, 1, 2], [1.0, 0.1, Noise(1e-17)])], log_y=True)
+    heights = draw([Figure("", [panel])]).axes[0].lines[0].get_ydata()
+    assert heights == pytest.approx([0, -1, np.nan], nan_ok=True)
+
+
+def test_a_caption_lies_between_the_title_and_the_panels(report):
+    report.figures = [Figure("Title", [Lines("Panel", "", "", [])], "Bands span the seeds. " * 6)]
+    canvas = draw(report.figures)
+    canvas.draw_without_rendering()
+    caption = canvas.subfigs[0].artists[0].get_window_extent()
+    assert canvas.axes[0].title.get_window_extent().y1 <= caption.y0
+    assert 0 < caption.x0 < caption.x1 < canvas.bbox.x1
+    assert "Bands span the seeds." in report.render("html")
 
 
 def test_degenerate_data_and_users_text_still_draw():

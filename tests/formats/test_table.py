@@ -85,6 +85,14 @@ def test_a_deviation_joins_its_mean_and_keys_repeat_in_each_part():
     assert len(re.findall(r"gcn +2 ", text)) == 2
 
 
+def test_the_rest_of_a_split_table_has_only_the_rows_that_it_adds_to():
+    wide = {"a" * 17: 0.5, "b" * 17: 0.5}
+    rows = [{"depth": 2, **wide, "findings": []}, {"depth": 9, **wide, "findings": ["x" * 38]}]
+    cells = cells_by_layer(text := Report("train", {}, {}, {"depths": Table(rows)}).render())
+    assert cells == {2: ["0.500"] * 2, 9: ["0.500"] * 2 + ["x" * 38]}
+    assert re.findall(r"^ +(\d)\b", text, re.MULTILINE) == ["2", "9", "9"]
+
+
 def test_before_and_after_share_a_line_each_with_its_own_deviation():
     summary = {"gap": 0.00478, "gap_after": 0.00484, "total": 2.0, "total_after": 1.0}
     text = Report("rewire", {}, summary | {"total_after_std": 0.25}, {}).render()
@@ -149,6 +157,8 @@ def test_any_column_has_a_short_trend(values):
     ("values", "bars", "change"),
     [
         ([1e-300, 1.0, 1e300], "▁▅█", "↑1e600×"),
+        ([32.6, 1e-2, 8.9e-6], "█▄▁", "↓4e6×"),
+        ([9.98, 5.0, 1.0], "█▄▁", "↓10×"),
         ([8.0, 4.0, 1.0], "█▄▁", "↓8.0×"),
         ([1.0, 1.0 + 1e-9, 1.0], "▄▄▄", "same"),
         ([None, 2.0, 1.5], "·█▁", "↓25%"),
