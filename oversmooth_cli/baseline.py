@@ -16,6 +16,8 @@ from oversmooth_cli.stored_report import load_report
 
 DEFAULT_TOLERANCE = 0.05
 EVERY_VALUE = ""
+# A single run of `train` ends with what `measure` reports, so either is a baseline for the other.
+_MEASURE_ALIKE = ("train", "measure")
 _CELL_SCORES = ("test_accuracy", "test_roc_auc")
 
 _WORSE_WHEN_LOWER = re.compile(
@@ -40,9 +42,11 @@ class Baseline:
     rule: str = "baseline"
 
     def require_command(self, command: str) -> None:
-        if self.stored.command != command:
+        is_one_model = "layers" in self.stored.tables and self.stored.command in _MEASURE_ALIKE
+        if command not in (_MEASURE_ALIKE if is_one_model else [self.stored.command]):
+            kind = "a sweep" if "depths" in self.stored.tables else "a report"
             raise InputError(
-                f"The baseline {self.path} is a report of osm {self.stored.command}, not of "
+                f"The baseline {self.path} is {kind} of osm {self.stored.command}, and this is "
                 f"osm {command}. Make the baseline with the same command."
             )
 
@@ -50,6 +54,9 @@ class Baseline:
         self.require_command(report.command)
         self._require_same_graph(report)
         before, now = _numbers(self.stored), _values(report)
+        if report.command != self.stored.command:
+            self._require_one_model(report)
+            before = _as_measured(before)
         watched = list(filter(self._is_watched, before)) or list(before)
         if absent := [name for name in watched if name not in now]:
             raise InputError(
@@ -82,6 +89,13 @@ class Baseline:
         verb = {-1: "fall", 0: "change", 1: "rise"}[direction]
         detail = f"was {before:.4g}; may {verb} by {tolerance * 100:g}%"
         return GateResult(f"baseline:{name}", now, bool(passed), detail)
+
+    def _require_one_model(self, report: Report) -> None:
+        if "layers" not in report.tables:
+            raise InputError(
+                f"The baseline {self.path} is of one model, and this run is a sweep. "
+                "Make the baseline with the same command."
+            )
 
     def _require_same_graph(self, report: Report) -> None:
         was, now = (side.settings.get("graph") for side in (self.stored, report))
@@ -133,6 +147,12 @@ def _values(report: Report) -> dict[str, Any]:
         place = " ".join(str(cell.get(key)) for key in ("model", "depth", "rewire"))
         values |= {f"{key}[{place}]": cell[key] for key in _CELL_SCORES if key in cell}
     return {name: native(value) for name, value in values.items()}
+
+
+def _as_measured(values: dict[str, float]) -> dict[str, float]:
+    """Less what only `train` reports: its divergence, and accuracy where ROC AUC is the score."""
+    endings = ("diverged_runs", "_accuracy") if "test_roc_auc" in values else "diverged_runs"
+    return {name: value for name, value in values.items() if not name.endswith(endings)}
 
 
 def _numbers(report: Report) -> dict[str, float]:

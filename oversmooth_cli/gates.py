@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.registry import canonical, choose
 from oversmooth_cli.report import (
+    AXES,
     FINDING_CODES,
     FINDINGS_BY_COMMAND,
     GateResult,
@@ -28,8 +29,9 @@ _COMPARISONS = {
 }
 _NAME = r"[A-Za-z_][\w.-]*"
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+_SPAN = r"\[(?P<first>\d{0,9})\.\.(?P<last>\d{0,9})\](?P<column>\.[\w-]+)"
 _RULE = re.compile(
-    rf"(?P<name>{_NAME}) *(?P<comparison>{'|'.join(_COMPARISONS)}) *"
+    rf"(?P<name>{_NAME})(?:{_SPAN})? *(?P<comparison>{'|'.join(_COMPARISONS)}) *"
     rf"(?:(?P<number>{_NUMBER})|(?P<word>{_NAME}))",
     re.ASCII,
 )
@@ -48,16 +50,21 @@ class Gate(Protocol):
 
 @dataclass(frozen=True)
 class Threshold:
-    """Fails when the comparison holds, or the value is undefined, in the summary or in any row."""
+    """Fails when the comparison holds, or the value is undefined, in the summary or in any row.
+
+    `span` keeps to some layers or hops: `layers[1..8].erank<2`.
+    """
 
     rule: str
     name: str
     comparison: str
     bound: float | bool | str
+    span: range | None = None
 
     def check(self, report: Report) -> list[GateResult]:
         try:
             rows, column = _find(report, self.name)
+            rows = rows if self.span is None else _within(rows, self.span)
         except InputError as error:
             raise InputError(f"--fail-if {self.rule!r}: {error}") from None
         values = [self._comparable(row.get(column)) for row in rows or [flatten(report.summary)]]
@@ -66,6 +73,8 @@ class Threshold:
             nearest = {"<": min, ">": max}.get(self.comparison[0], operator.itemgetter(-1))
             return [GateResult(self.rule, nearest(values), True)]
         detail = _locate(rows, offenders) if rows else ""
+        if rows and rows[0].get("layer") == 0 and offenders == [0] and is_undefined(values[0]):
+            detail += f"; write layers[1..].{column} to leave out the input"
         return [GateResult(self.rule, values[offenders[0]], False, detail)]
 
     def _fails(self, value: Any) -> bool:
@@ -103,9 +112,14 @@ def parse_threshold(rule: str) -> Threshold:
     if match is None:
         raise InputError(
             f"--fail-if {rule!r} is not a gate. Write a name, one of {' '.join(_COMPARISONS)} and "
-            "a number, in quotes: 'erank<2' or 'layers.norm>1e6'. Repeat the option for several."
+            "a number, in quotes: 'erank<2', 'layers.norm>1e6' or 'layers[1..8].erank<2'. "
+            "Repeat the option for several."
         )
     name, comparison, word = match["name"], match["comparison"], match["word"]
+    span = None
+    if match["column"]:
+        name += match["column"]
+        span = range(int(match["first"] or 0), int(match["last"] or 10**9) + 1)
     bound: float | bool | str
     if word is None:
         bound = float(match["number"])
@@ -123,7 +137,7 @@ def parse_threshold(rule: str) -> Threshold:
             f"--fail-if {rule!r}: {word!r} is not a number. Compare with a number, true or false; "
             "text takes only != ('runs.status!=ok'). Undefined values fail any gate."
         )
-    return Threshold(rule.strip(), name, comparison, bound)
+    return Threshold(rule.strip(), name, comparison, bound, span)
 
 
 def parse_finding_gate(name: str, command: str) -> NoFinding:
@@ -164,7 +178,16 @@ def _find(report: Report, name: str) -> tuple[list[Row], str]:
         raise InputError(f"this report does not hold it. {error}{hint}") from None
 
 
+def _within(rows: list[Row], span: range) -> list[Row]:
+    axis = next(iter(rows[0])) if rows else None
+    if axis not in AXES:
+        raise InputError("only a table of layers or hops takes a range. Leave out the brackets.")
+    if inside := [row for row in rows if int(row[axis]) in span]:
+        return inside
+    raise InputError(f"no {axis} is in that range. They run {rows[0][axis]}..{rows[-1][axis]}.")
+
+
 def _locate(rows: list[Row], offenders: list[int]) -> str:
     key, value = next(iter(rows[offenders[0]].items()))
-    place = f"{key} {value}" if key in ("layer", "hop") else f"row {offenders[0] + 1}"
+    place = f"{key} {value}" if key in AXES else f"row {offenders[0] + 1}"
     return f"first at {place}; {len(offenders)} of {len(rows)} rows"

@@ -31,6 +31,9 @@ FINDINGS_BY_COMMAND = {
     "rewire": (),
 }
 
+# A table that starts with one of these columns is a course along it.
+AXES = ("layer", "hop")
+
 Row = dict[str, Any]
 
 

@@ -7,9 +7,7 @@ from typing import Any
 
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.files import reading
-from oversmooth_cli.report import SCHEMA, Finding, GateResult, Report, Table, restore_row
-
-_AXES = ("layer", "hop")
+from oversmooth_cli.report import AXES, SCHEMA, Finding, GateResult, Report, Table, restore_row
 
 
 def load_report(path: str | PathLike[str]) -> Report:
@@ -50,5 +48,5 @@ def _restore(stored: dict[str, Any]) -> Report:
 
 def _restore_table(rows: list[dict[str, Any]]) -> Table:
     table = Table([restore_row(row) for row in rows])
-    table.trend = any(column in _AXES for column in table.columns[:1])
+    table.trend = any(column in AXES for column in table.columns[:1])
     return table

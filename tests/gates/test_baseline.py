@@ -83,6 +83,27 @@ def test_each_cell_of_a_sweep_is_compared(tmp_path):
     assert failed == ["baseline:test_accuracy[gcn 16 none]"]
 
 
+def test_a_training_run_and_a_measurement_are_baselines_of_each_other(tmp_path):
+    def made_by(command, table, **summary):
+        return Report(command, {"graph": "cora"}, summary, {table: Table([{"layer": 0}])})
+
+    def verdict(stored, now):
+        (tmp_path / "stored.json").write_text(stored.render("json"))
+        return check(now, baseline=tmp_path / "stored.json").passed
+
+    trained = made_by("train", "layers", erank=9.0, diverged_runs=0)
+    sweep = made_by("train", "depths", erank=9.0)
+    measured, worse = (made_by("measure", "layers", erank=erank) for erank in (9.0, 2.0))
+    assert verdict(trained, measured)
+    assert verdict(measured, trained)
+    assert not verdict(trained, worse)
+    by_auc = made_by("train", "layers", test_roc_auc=0.9, test_accuracy=0.8)
+    assert verdict(by_auc, made_by("measure", "layers", test_roc_auc=0.9))
+    for pair in ((sweep, measured), (measured, sweep)):
+        with pytest.raises(InputError, match="a sweep"):
+            verdict(*pair)
+
+
 def test_noise_is_not_compared_with_noise(failures):
     assert failures(report(mu_norm=Noise(1e-12)), "mu_norm=5%") == []
 

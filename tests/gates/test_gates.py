@@ -45,6 +45,10 @@ REPORT = Report(
         ("layers.norm>1e6", 2e6, False),
         ("layers.norm>1e8", 3e7, True),
         ("layers.norm<0.5", 1.0, True),
+        ("layers[1..].contraction>1", 0.5, True),
+        ("layers[1..].contraction>0.4", 0.5, False),
+        ("layers[..1].norm>1e7", 2e6, True),
+        ("layers[2..2].norm>1e6", 3e7, False),
         ("layers.decays==true", True, False),
         ("layers.source!=input", "a", False),
     ],
@@ -62,6 +66,9 @@ def test_an_undefined_or_infinite_value_fails(name, comparison):
 
 def test_a_gate_on_a_table_says_where_it_failed():
     assert check(REPORT, fail_if="layers.norm>9").gates[0].detail == "first at layer 1; 2 of 3 rows"
+    assert (
+        "layers[1..].contraction" in check(REPORT, fail_if="layers.contraction>1").gates[0].detail
+    )
 
 
 @pytest.mark.parametrize(
@@ -71,6 +78,9 @@ def test_a_gate_on_a_table_says_where_it_failed():
         ("norm>1", "Did you mean layers.norm"),
         ("layer.norm>1", "layers.norm"),
         ("layers.mad_gap>1", "--metrics"),
+        ("layers[3..].norm>1", "They run 0..2"),
+        ("layers[2..1].norm>1", "no layer is in that range"),
+        ("best_depth[1..].gcn>1", "Leave out the brackets"),
         ("empty.norm>1", "does not hold"),
         ("layers.source<1", "not a number"),
         ("erank!=high", "not text"),
@@ -133,7 +143,7 @@ def test_a_gate_fails_exactly_when_its_comparison_holds_in_a_row(values, sign, b
     assert check(report, fail_if=f"t.x{sign}{bound!r}").passed != holds
 
 
-PIECES = ["erank", "layers", "norm", "source", "true", *SIGNS, *"1e.-+ =()٣\n"]
+PIECES = ["erank", "layers", "norm", "source", "true", "[1..]", "[..0].", *SIGNS, *"1e.-+ =()٣\n"]
 
 
 @settings(max_examples=500)
