@@ -170,7 +170,7 @@ def _embeddings(matrices: Mapping[str, Any], what: str, request: Request) -> Ope
 
 def _weights(contents: Any, path: Path, request: Request) -> Opened:
     assert request.model is not None
-    tensors = weights.flat_tensors(contents)
+    tensors = weights.named_tensors(contents)
     if not tensors:
         raise InputError(
             f"{path} holds no named tensors to load into --model. Save the weights with "
@@ -187,7 +187,7 @@ def _weights(contents: Any, path: Path, request: Request) -> Opened:
 
 
 def _what_it_holds(contents: Any, path: Path, request: Request) -> str:
-    tensors = weights.flat_tensors(contents)
+    tensors = weights.named_tensors(contents)
     if not tensors or "edge_index" in tensors:
         keys = ", ".join(map(str, list(contents)[:8])) if isinstance(contents, Mapping) else ""
         return (
@@ -273,7 +273,7 @@ def _own_with_user_model(checkpoint: Checkpoint, graph: Graph, request: Request)
         )
     arguments = parse_model_args(trained.model_args) | parse_model_args(request.model_args)
     sizes = {name: getattr(trained, name) for name in trained.model_sizes}
-    tensors = weights.flat_tensors(checkpoint.state_dict)
+    tensors = weights.named_tensors(checkpoint.state_dict)
     model, _ = rebuild(
         request.model, arguments, tensors, checkpoint.path, graph, request.seed, **sizes
     )

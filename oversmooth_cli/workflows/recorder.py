@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from oversmooth_cli.engine.foreign.following import PathChangedError
-from oversmooth_cli.engine.foreign.subject import ForeignSubject, is_lazy
+from oversmooth_cli.engine.foreign.subject import ForeignSubject, checked_model, is_lazy
 from oversmooth_cli.engine.sources import Opened, open_subject
 from oversmooth_cli.engine.subject import LayerState
 from oversmooth_cli.errors import InputError
@@ -45,8 +45,7 @@ class Recorder:
         normalize_features: bool | None = None,
         seed: int = 0,
     ) -> None:
-        if not isinstance(model, nn.Module):
-            raise InputError(f"The model is a {type(model).__name__}. Give a torch.nn.Module.")
+        checked_model(model)
         if every < 1:
             raise InputError(f"every is {every}. Give 1 or more.")
         self._model, self._every = model, every

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Any
 
 import torch
@@ -22,12 +22,14 @@ _PATTERN = {"gt", "ge", "lt", "le", "eq", "ne", "bool", "nonzero", "where", "ind
 _ADDS_LOOPS = {"add", "fill_diagonal", "setitem"}
 
 
-class MatrixUse(Enum):
+class MatrixUse(IntEnum):
+    """Of several uses, the later one here says more."""
+
     NONE = auto()
-    MULTIPLIES = auto()
     MASKS = auto()  # reads only which entries are not zero
-    COMPLETES = auto()  # adds self-loops, or hands it to PyG, whose layers all take A
+    MULTIPLIES = auto()
     RESCALES = auto()  # anything else, such as dividing by its row sums
+    COMPLETES = auto()  # adds self-loops, or hands it to PyG, whose layers all take A
 
 
 @dataclass(frozen=True)
@@ -74,13 +76,7 @@ class MatrixWatcher(TorchFunctionMode):
 
     @property
     def use(self) -> MatrixUse:
-        telling_first = (
-            MatrixUse.COMPLETES,
-            MatrixUse.RESCALES,
-            MatrixUse.MULTIPLIES,
-            MatrixUse.MASKS,
-        )
-        return next((use for use in telling_first if use in self._uses), MatrixUse.NONE)
+        return max(self._uses, default=MatrixUse.NONE)
 
     def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         operation = Operation.of(func, args, kwargs or {})

@@ -51,7 +51,7 @@ class ForeignSubject:
         self._graphs = graphs_by_type(data)
         self.graph = main_graph(self._graphs)
         self._nodes = _node_sets(data, self._graphs)
-        self._is_lazy = is_lazy(model := _checked(model))
+        self._is_lazy = is_lazy(model := checked_model(model))
         model = copy.deepcopy(model) if self._is_lazy else model
         self._source = data if is_pyg_data(data) else self.graph
         with torch.inference_mode(False), kept_random_state(seed):
@@ -264,7 +264,7 @@ def is_lazy(model: nn.Module) -> bool:
     return any(map(nn.parameter.is_lazy, model.parameters()))
 
 
-def _checked(model: nn.Module) -> nn.Module:
+def checked_model(model: nn.Module) -> nn.Module:
     if not isinstance(model, nn.Module):
         raise InputError(f"The model is a {type(model).__name__}. Give a torch.nn.Module.")
     if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):

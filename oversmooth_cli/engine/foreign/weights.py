@@ -34,14 +34,14 @@ class MisfitError(InputError):
     """It lists the keys; the remedy is for the caller to add, who knows how the model was built."""
 
 
-def flat_tensors(contents: Any, prefix: str = "", levels: int = 8) -> dict[str, Tensor]:
+def named_tensors(contents: Any, prefix: str = "", levels: int = 8) -> dict[str, Tensor]:
     """Every tensor in nested dictionaries, by its dotted path. The optimiser's are left out."""
     found = {}
     for key, value in contents.items() if isinstance(contents, Mapping) and levels else ():
         if isinstance(value, Tensor):
             found[f"{prefix}{key}".replace("_orig_mod.", "")] = value
         elif not (isinstance(value, Mapping) and "param_groups" in value):
-            found |= flat_tensors(value, f"{prefix}{key}.", levels - 1)
+            found |= named_tensors(value, f"{prefix}{key}.", levels - 1)
     return found
 
 

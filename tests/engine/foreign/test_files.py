@@ -201,6 +201,17 @@ def test_a_matrix_that_training_chose_needs_no_option(model, osm):
     assert "--adjacency" in osm("measure", "gin.pt", *own, "--graph", "data.pt", code=2)
 
 
+def test_the_features_are_scaled_as_told(model, osm):
+    torch.save(find_constructor("net.py:Net")(4, 5, 3).state_dict(), "words.pt")
+    data = zoo.one_graph()
+    np.savez("words.npz", edge_index=data.edge_index, x=np.ones((20, 4)), y=data.y)
+    command = ["measure", "words.pt", *OWN_MODEL[:-1], "words.npz"]
+    for flag, entry in [("--normalize-features", 0.25), ("--no-normalize-features", 1)]:
+        report = osm(*command, flag)
+        assert norms(report)[0] == pytest.approx(entry * 80**0.5)
+        assert not any("--normalize-features" in note for note in report["notes"])
+
+
 def test_scores_are_on_the_split_that_is_given(model, osm):
     parts = np.arange(20) % 4
     np.savez("split.npz", train_mask=parts > 1, val_mask=parts == 1, test_mask=parts == 0)
