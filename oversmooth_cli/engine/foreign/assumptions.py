@@ -24,7 +24,8 @@ from oversmooth_cli.metrics.scores import chance_error, chance_score
 LEAST_GAIN = 0.05
 STANDARD_ERRORS = 3
 # A model fits its training labels when its log loss on them is below this share of a blind guess's.
-FITTED_LOSS = 0.5
+# On Cora, divided rows give under 0.12 in models trained on them, and over 0.2 in the others.
+FITTED_LOSS = 0.15
 # A network that normalises its own states has about the same loss at any scale.
 LEAST_LOSS_RATIO = 1.25
 
