@@ -99,7 +99,7 @@ class NetworkLearner(Learner):
     ) -> None:
         super().__init__(graph, settings, device)
         self.model = network.to(device)
-        self.is_steady = not (
+        self.is_steady = network.uses_only_ops and not (
             settings.dropout or settings.drop_edge or settings.norm == "batchnorm"
         )
         self._random = np.random.default_rng([torch.initial_seed(), DROPOUT_STREAM])

@@ -30,8 +30,12 @@ class NetworkSubject:
         if observe is None:
             return self.network.forward(x, self.topology)
 
+        depth = self.network.architecture.depth
+
         def hook(layer: int, state: Tensor) -> None:
-            weight = self.network.sole_weight(layer)
+            # The bound that the weight goes into takes its mixing rate from the graph's own edges.
+            on_own_edges = self.topology.wiring(layer, depth) is self.topology.given
+            weight = self.network.sole_weight(layer) if on_own_edges else None
             norm = None if weight is None else partial(largest_singular_value, weight)
             observe(LayerState(layer, f"steps.{layer - 1}", state, norm))
 

@@ -120,6 +120,10 @@ class Topology:
                 wirings.append(Wiring(graph.num_nodes, graph.alternate_edge_index))
         self._wirings = wirings
 
+    @property
+    def given(self) -> Wiring:
+        return self._wirings[0]
+
     def wiring(self, layer: int, depth: int) -> Wiring:
         """The arcs of step `layer`, counted from 1."""
         if layer == depth and self.graph.fully_adjacent_last:

@@ -88,7 +88,8 @@ def _tightest(survey: Survey) -> str:
     sentence = f"The tightest edge joins {u} and {v}. {value} there"
     if ranking.high_is_bad:
         return f"{sentence}."
-    return f"{sentence}, and negative on {negative_share(ranking.values):.0%} of the edges."
+    negative = round(negative_share(ranking.values) * len(ranking.values))
+    return f"{sentence}, and negative on {negative:,} of the {len(ranking.values):,} edges."
 
 
 def _edits(change: Change, method: str) -> str:

@@ -17,6 +17,7 @@ from oversmooth_cli.graphs.load import load_graph
 from oversmooth_cli.graphs.splits import choose_splits
 from oversmooth_cli.models import MODELS
 from oversmooth_cli.models.network import Network
+from oversmooth_cli.rewiring.apply import rewire_graph
 from tests.models.samples import graph_dataset
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -175,3 +176,13 @@ def test_a_gpu_trains_as_the_cpu_does(graph_task, model):
     settings = TrainSettings(model=model, epochs=3, norm="pairnorm", act="tanh", select="last")
     on_cpu, on_gpu = (train(*graph_task, settings, device=d).subject.run() for d in ("cpu", "cuda"))
     torch.testing.assert_close(on_gpu.cpu(), on_cpu, atol=1e-2, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("method", "bounded"), [("egp", [True, False, True]), ("fully-adjacent", [True, True, False])]
+)
+def test_only_steps_on_the_graphs_own_edges_have_a_contraction_bound(task, method, bounded):
+    run = train(rewire_graph(task[0], method), task[1], TrainSettings(depth=3, epochs=1))
+    seen = []
+    run.subject.run(observe=lambda state: seen.append(state.weight_norm is not None))
+    assert seen[1:] == bounded
