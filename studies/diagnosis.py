@@ -122,8 +122,9 @@ def cells(models: Sequence[Model], test: Test) -> str:
 def report(calibration: list[Model], held_out: list[Model]) -> None:
     everything = calibration + held_out
     print(f"{len(everything)} models: {dict(Counter(model.status for model in everything))}\n")
+    print(f"{len(decidable(held_out))} of {len(held_out)} held-out models are decidable.\n")
     labelled, blind = (diagnosis(THRESHOLDS, labels) for labels in (True, False))
-    groups = {"**Held out**": held_out, "Held out, decidable": decidable(held_out)}
+    groups = {"**Held out**": held_out}
     groups |= {name: [m for m in held_out if m.dataset == name] for name in HELD_OUT}
     groups |= {"**Calibration**": calibration, "Calibration, decidable": decidable(calibration)}
     groups |= {name: [m for m in calibration if m.dataset == name] for name in CALIBRATION}
@@ -134,14 +135,20 @@ def report(calibration: list[Model], held_out: list[Model]) -> None:
     for name, models in groups.items():
         print(f"| {name} | {cells(models, labelled)} | {cells(models, blind)} |")
 
-    print("\n| Rule | Labels | Failed | Sound | Failed, decidable | Sound, decidable |")
-    print("|---|---|--:|--:|--:|--:|")
-    rules = {"**The diagnosis** | yes": labelled, "**The diagnosis** | no": blind}
+    print("\n| Rule | Labels | Failed | Sound |")
+    print("|---|---|--:|--:|")
+    rules = {
+        "**The diagnosis** | yes": labelled,
+        "**The diagnosis**, without the model's score | yes": lambda model: labelled(
+            replace(model, evidence=replace(model.evidence, model_score=math.nan))
+        ),
+        "**The diagnosis** | no": blind,
+    }
     for name, value in single_values().items():
         level, test = best_cut(decidable(calibration), value)
         rules[f"{name} {level} | {'yes' if 'probe' in name or 'margin' in name else 'no'}"] = test
     for name, test in rules.items():
-        print(f"| {name} | {cells(held_out, test)} | {cells(decidable(held_out), test)} |")
+        print(f"| {name} | {cells(held_out, test)} |")
 
     print("\nHeld-out errors, with labels:")
     for model in held_out:

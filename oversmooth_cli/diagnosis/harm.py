@@ -19,6 +19,8 @@ class Harm:
     best_depth: int = 0
     best_score: float = math.nan
     sentence: str = ""
+    # The probe still reads the labels from the last hidden layer, whatever the model scores.
+    labels_survive: bool = False
 
 
 def assess_harm(evidence: Evidence, thresholds: Thresholds) -> Harm:
@@ -31,7 +33,8 @@ def assess_harm(evidence: Evidence, thresholds: Thresholds) -> Harm:
     reachable = max(best.probe_score, evidence.smoothed_score)
     enough = chance + thresholds.margin_kept * (reachable - chance)
     verdict: Verdict
-    if model > noticeable and model >= enough:
+    # A few validation labels cannot put even a perfect score clearly above chance.
+    if (model > noticeable or model == 1 > chance) and model >= enough:
         verdict = "model_sound"
     elif reachable <= noticeable:
         verdict = "unknown"
@@ -47,7 +50,8 @@ def assess_harm(evidence: Evidence, thresholds: Thresholds) -> Harm:
     if not math.isnan(model):
         sentence += f"; the model scores {model:.2f}"
     best_depth = best.layer if reachable == best.probe_score else SMOOTHING_STEPS
-    return Harm(verdict, best_depth, reachable, f"{sentence} (chance is {chance:.2f}).")
+    sentence += f" (chance is {chance:.2f})."
+    return Harm(verdict, best_depth, reachable, sentence, labels_survive=last >= enough)
 
 
 def listing(parts: Sequence[str]) -> str:

@@ -29,7 +29,7 @@ def metric_figure(metrics: Mapping[str, Metric], series: Mapping[str, Sequence[S
         for name, metric in metrics.items()
         if any(np.isfinite(np.array(each.y, dtype=float)).any() for each in series[name])
     ]
-    return Figure("Metrics by layer", panels)
+    return Figure("Metrics by layer", panels, "Values that are rounding noise are left out.")
 
 
 def _spans_decades(metric: Metric, series: Sequence[Series]) -> bool:
@@ -70,12 +70,22 @@ class Album:
         )
         classes = self._classes()
         embeddings = [
-            Points(f"layer {layer}", self.positions[layer], classes)
+            Points(
+                f"layer {layer}", self.positions[layer], classes, class_names=self.graph.class_names
+            )
             for layer in spaced_layers(list(self.positions), MAX_EMBEDDINGS)
         ]
         return [
-            Figure(f"Spectrum by layer{suffix}", [spectrum]),
-            Figure(f"Node embeddings{suffix}: two leading principal components", embeddings),
+            Figure(
+                f"Spectrum by layer{suffix}",
+                [spectrum],
+                f"The first {MAX_SINGULAR_VALUES} at most.",
+            ),
+            Figure(
+                f"Node embeddings{suffix}: two leading principal components",
+                embeddings,
+                "Centred, in units of the rows' own size.",
+            ),
         ]
 
     def _classes(self) -> np.ndarray | None:

@@ -64,8 +64,9 @@ def disagreements(evidence: Evidence, limits: Limits) -> Iterator[str]:
 def spared(symptoms: Sequence[Symptom], harm: Harm) -> Iterator[str]:
     """Symptoms that would be findings, were it not for the labels."""
     if symptoms:
-        happens = listing([_WHAT_HAPPENS[symptom.code] for symptom in symptoms])
-        yield f"By the metrics alone {happens}, but the labels survive, so it is not a fault."
+        words = _WHAT_HAPPENS | {"rank-collapse": "the rank is low"}
+        happens = listing([words[symptom.code] for symptom in symptoms])
+        yield f"At the last layer {happens}, but the labels survive, so it is not a fault."
 
 
 def conclude(evidence: Evidence, symptoms: Sequence[Symptom], harm: Harm) -> str:
@@ -74,12 +75,18 @@ def conclude(evidence: Evidence, symptoms: Sequence[Symptom], harm: Harm) -> str
     last = evidence.readings[-1]
     if symptoms:
         happens = listing([_what_and_where(symptom) for symptom in symptoms])
-        opening = (
-            "Depth is hurting this network:" if harm.verdict == "harmed" else "In this network"
-        )
         if symptoms[0].code == "non-finite":
-            opening = "This network is broken:"
-        return f"{opening} {happens}. {harm.sentence}".strip()
+            happens = f"This network is broken: {happens}"
+        elif harm.verdict != "harmed":
+            happens = f"In this network {happens}"
+        elif harm.labels_survive:
+            happens = (
+                f"In this network {happens}, but its last layer still holds the labels, so it may "
+                "only be undertrained"
+            )
+        else:
+            happens = f"Depth is hurting this network: {happens}"
+        return f"{happens}. {harm.sentence}".strip()
     rank = "" if math.isnan(last.erank) else f", where the effective rank is {last.erank:.3g}"
     if harm.verdict == "harmed":
         return (

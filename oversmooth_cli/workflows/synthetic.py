@@ -151,7 +151,12 @@ def _metric_figures(
         series = {
             name: [spread_series(label, name, alike[label]) for label in alike] for name in metrics
         }
-        yield replace(metric_figure(metrics, series), title=f"Metrics by layer, {weights} weights")
+        figure = metric_figure(metrics, series)
+        yield replace(
+            figure,
+            title=f"{figure.title}, {weights} weights",
+            caption=f"The median over seeds, in a band that spans them all. {figure.caption}",
+        )
 
 
 def _add_case(
@@ -171,7 +176,7 @@ def _add_case(
     report.findings = [_with_agreement(finding, by_seed) for finding in diagnosis.findings]
     report.notes += diagnosis.notes
     report.conclusion = diagnosis.conclusion
-    report.figures += album.figures() if album else []
+    report.figures += album.figures(f" (seed {first_seed})") if album else []
 
     rows, decay = layer_rows(courses, study.metrics), decay_rows(case, courses, study.metrics)
     shown = ["layer", *study.metrics]

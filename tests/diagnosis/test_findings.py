@@ -206,6 +206,16 @@ def test_a_network_that_fails_from_its_first_layer_is_held_against_the_smoothed_
     assert [finding.code for finding in seen.findings] == ["rank-collapse"]
 
 
+@pytest.mark.parametrize(("held_out", "sign"), [(3, 1), (100, -1)])
+def test_neither_few_labels_nor_a_bad_head_are_blamed_on_depth(held_out, sign):
+    labels, features = np.arange(300) % 2, BARE.features.copy()
+    features[:, 0] = 4 * labels - 2
+    split = Split(np.arange(100), np.r_[100 : 100 + held_out, 210], np.arange(250, 300))
+    graph = replace(BARE, features=features, labels=labels, splits=(split,))
+    seen = examine(Toy(graph, lambda x, *_: x[:, :1].expand(-1, 16), head=lambda x: sign * x[:, 0]))
+    assert (seen.findings == []) if sign == 1 else ("undertrained" in seen.conclusion)
+
+
 def test_a_narrow_state_or_input_has_not_collapsed():
     assert found(Toy(BARE, lambda x, dad, layer: x[:, :1])) == {}
     one_column = replace(BARE, features=BARE.features[:, :1])
