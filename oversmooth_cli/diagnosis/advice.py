@@ -20,13 +20,14 @@ _REMEDIES = {
         "--model gcnii",
     ),
     "dead-network": (
-        f"Give the features a path to the output: {_SKIP} and a LayerNorm to each step, and "
-        "check that weight decay has not driven the weights to zero.",
+        f"Give the features a path to the output: {_SKIP} and a LayerNorm to each step, or an "
+        "initial residual as in GCNII. Check that weight decay has not driven the weights to zero.",
         _NORMALISED_SKIP,
         "--model gcnii",
     ),
     "vanishing-gradients": (
-        f"Give the gradient a path back: {_SKIP} and a LayerNorm to each step.",
+        f"Give the gradient a path back: {_SKIP} and a LayerNorm to each step, or an initial "
+        "residual as in GCNII.",
         _NORMALISED_SKIP,
         "--model gcnii",
     ),

@@ -96,10 +96,11 @@ def layer_rows(courses: Sequence[Course], metrics: Mapping[str, Metric]) -> list
 
 
 def decay_rows(case: Case, courses: Sequence[Course], metrics: Mapping[str, Metric]) -> list[Row]:
-    """The verdict of most seeds, and the share of seeds that give it."""
+    """The verdict of most seeds, and the share that give it. Undefined metrics have no row."""
     rows = []
     for name, metric in metrics.items():
-        if metric.collapsed is not None:
+        is_defined = any(np.isfinite(each.metrics[name].value).any() for each in courses)
+        if metric.collapsed is not None and is_defined:
             votes = sum(
                 decays(metric, each.metrics[name], each.metrics["norm"]) for each in courses
             )

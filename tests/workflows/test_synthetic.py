@@ -126,6 +126,11 @@ def test_agreement_is_the_share_of_seeds_with_that_verdict():
     assert overall["agreement"] == votes.count(overall["decays"]) / 7 > 0.5
 
 
+def test_a_metric_that_is_never_defined_gets_no_verdict():
+    report = synthetic(metrics="mad,mad_gap", depth=5, seeds=1)
+    assert [row["metric"] for row in report.tables["decay"].rows] == ["mad"]
+
+
 def test_taubin_keeps_the_karate_club_from_collapsing():
     laplacian, taubin = (
         synthetic(graph="karate", operator=name, seeds=3, figures=True)
