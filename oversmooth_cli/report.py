@@ -166,10 +166,10 @@ def _is_plain(row: Row) -> bool:
 
 def restore_row(stored: Mapping[str, Any]) -> Row:
     """The row that `plain` was given, with its noise marks back in place."""
-    noise = stored.get("noise", ())
-    return {
-        key: Noise(item) if key in noise else item for key, item in stored.items() if key != "noise"
-    }
+    row = {key: item for key, item in stored.items() if key != "noise"}
+    # Noise past the range of a float was stored as null.
+    marked = {key: math.nan if row[key] is None else row[key] for key in stored.get("noise", ())}
+    return row | {key: Noise(item) for key, item in marked.items()}
 
 
 def flatten(row: Mapping[str, Any], prefix: str = "") -> Row:

@@ -210,9 +210,10 @@ def _tick_decades(axes: Axes) -> None:
     if high - low < 0.8:
         steps = ticker.MaxNLocator(5).tick_values(10 ** (low - unit), 10 ** (high - unit))
     else:
-        steps = np.outer(10 ** np.arange(5), [1, 2, 5] if high - low < 2 else [1, 3]).ravel()
+        leading = (1, 2, 5) if high - low < 2 else (1, 3)
+        steps = [digit * 10**power for power in range(5) for digit in leading]
     ticks = [y for y in np.log10(np.clip(steps, 1e-3, None)) + unit if low <= y <= high]
-    axes.set_yticks(ticks, [f"{10**y:.4g}" for y in ticks])
+    axes.set_yticks(ticks, [f"{10**y:.6g}" for y in ticks])
 
 
 def _tick_x(axes: Axes, panel: Lines) -> None:

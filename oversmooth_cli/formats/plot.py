@@ -71,7 +71,8 @@ def draw(figures: Sequence[Figure], titled: bool = True) -> matplotlib.figure.Fi
     shapes = [_grid_shape(len(figure.panels)) for figure in figures]
     sizes = [_size(figure, *shape) for figure, shape in zip(figures, shapes, strict=True)]
     width = max(width for width, _ in sizes)
-    heights = [height + TITLE_HEIGHT * titled for _, height in sizes]
+    headings = [TITLE_HEIGHT * (1.5 if figure.caption else 1) * titled for figure in figures]
+    heights = [height + heading for (_, height), heading in zip(sizes, headings, strict=True)]
     canvas = matplotlib.figure.Figure(figsize=(width, sum(heights)), layout="constrained")
     room = round(width * CHARACTERS_PER_INCH)
     areas = canvas.subfigures(len(figures), height_ratios=heights, squeeze=False)[:, 0]
@@ -119,6 +120,8 @@ def _size(figure: Figure, rows: int, columns: int) -> tuple[float, float]:
     """A panel that stands alone gets more room, and the drawing of a graph gets the most."""
     has_drawing = any(isinstance(panel, Drawing) for panel in figure.panels)
     wider, taller = (2, 2) if has_drawing else (1.6, 1.2) if columns == 1 else (1, 1)
+    if any(isinstance(panel, Points) for panel in figure.panels):
+        taller *= 1.2  # square, with a legend beneath
     return columns * PANEL_WIDTH * wider, rows * PANEL_HEIGHT * taller
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from decimal import Decimal
 from typing import Any
 
 from oversmooth_cli.formats.cells import NOISE, UNDEFINED, is_measured
@@ -15,14 +14,14 @@ FLAT = 0.01
 LOG_SCALE_RATIO = 100
 
 
-def spark(values: Sequence[Any]) -> str:
+def spark(values: Sequence[Any], are_logs: bool = False) -> str:
     """Bars for evenly spaced rows, on a log scale if the values span orders of magnitude."""
     measured = [value for value in values if is_measured(value)]
     if len(measured) < 2:
         return ""
     low, high = min(measured), max(measured)
     positive = [value for value in measured if value > 0]
-    is_log = low >= 0 and bool(positive) and high / LOG_SCALE_RATIO > min(positive)
+    is_log = not are_logs and low >= 0 and bool(positive) and high / LOG_SCALE_RATIO > min(positive)
     if is_log:
         low = min(positive)
     scale = math.log if is_log else lambda value: value / 2  # halved, a difference cannot overflow
@@ -39,26 +38,36 @@ def spark(values: Sequence[Any]) -> str:
     return "".join(bar(values[row]) for row in evenly(len(values), SPARK_LENGTH))
 
 
-def change(values: Sequence[Any]) -> str:
-    """From the first measured value to the last row: `↓35%`, `↑670×`, `↓4e12×`, `same`."""
+def change(values: Sequence[Any], are_logs: bool = False) -> str:
+    """From the first measured value to the last row: `↓35%`, `↑670×`, `↓4e12×`, `same`.
+
+    Of logarithms to base 10, it is the change in what they stand for.
+    """
     start = next((row for row, value in enumerate(values[:-1]) if is_measured(value)), None)
     if start is None:
         return ""
     first, last = values[start], values[-1]
     if not is_measured(last):
         return f"→{NOISE if isinstance(last, Noise) else UNDEFINED}"
+    if are_logs:
+        return _growth(last - first)
+    if first > 0 and last > 0:
+        return _growth(math.log10(last) - math.log10(first))
     if abs(last - first) <= FLAT * abs(first):
         return "same"
-    arrow = "↑" if last > first else "↓"
-    if first <= 0 or last <= 0:
-        return f"{arrow}to 0" if last == 0 else arrow
-    decades = abs(math.log10(last) - math.log10(first))
+    return ("↑" if last > first else "↓") + "to 0" * (last == 0)
+
+
+def _growth(log_ratio: float) -> str:
+    arrow, decades = "↑" if log_ratio > 0 else "↓", abs(log_ratio)
     if decades < math.log10(2):
-        return f"{arrow}{abs(last / first - 1):.0%}"
+        share = abs(10**log_ratio - 1)
+        return f"{arrow}{share:.0%}" if share > FLAT else "same"
     if decades < 4:
         return f"{arrow}{10**decades:.{1 if 10**decades < 9.95 else 0}f}×"
     # The ratio itself may be past the range of a float.
-    return f"{arrow}{Decimal(10) ** Decimal(decades):.0e}×".replace("+", "")
+    digit, _, carry = f"{10 ** (decades % 1):.0e}".partition("e")
+    return f"{arrow}{digit}e{int(decades) + int(carry)}×"
 
 
 def evenly(total: int, count: int) -> list[int]:

@@ -101,8 +101,11 @@ def gate_line(gate: GateResult) -> str:
 
 def gate_outcome(gate: GateResult) -> str:
     """With more digits than a table has, so that 1.996 is seen to be below 2."""
-    is_fraction = is_measured(gate.value) and isinstance(gate.value, float)
-    value = f"{gate.value:.6g}" if is_fraction else show_value(gate.value)
+    value = show_value(gate.value)
+    if is_measured(gate.value) and isinstance(gate.value, float):
+        value = f"{gate.value:.6g}"
+        if gate.rule.endswith(value) and float(value) != gate.value:
+            value = str(gate.value)
     return value + (f" ({printable(gate.detail)})" if gate.detail else "")
 
 
@@ -120,11 +123,9 @@ def _view(name: str, table: Table, names: list[str], steps: int, starts: set[Any
         is_key = key == names[0] or key in KEY_COLUMNS
         is_numeric = all(map(_is_number_or_gap, values[key]))
         course = values[key] if has_trend and is_numeric and not is_key else []
-        columns.append(
-            Column(
-                printable(key), cells, is_numeric, is_key, trend.spark(course), trend.change(course)
-            )
-        )
+        are_logs = key.startswith("log10_")
+        glance = trend.spark(course, are_logs), trend.change(course, are_logs)
+        columns.append(Column(printable(key), cells, is_numeric, is_key, *glance))
     marked = frozenset(at for at, row in enumerate(kept) if starts and axis[row] in starts)
     remarks = _legend(columns)
     if len(kept) < len(axis):

@@ -36,6 +36,8 @@ def test_the_page_stands_alone_with_the_findings_first(browser, report, figures,
     assert tops == sorted(tops)
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 400)") == [1, 1]
     assert page.locator("tbody tr").count() == 201
+    assert page.get_by_text("Scroll for all 201 rows.").is_visible()
+    assert page.locator("th").last.inner_text() == "stable_rank"
     assert page.locator("tr.marked td").first.inner_text() == "137"
     assert page.get_by_role("cell", name=NAME).count() == 1
     for width in (1280, 375):

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from oversmooth_cli.formats import trend
 from oversmooth_cli.formats.cells import show_column
 from oversmooth_cli.formats.table import render_for_stream
-from oversmooth_cli.report import Noise, Report, Table
+from oversmooth_cli.report import GateResult, Noise, Report, Table
 
 
 @pytest.fixture(autouse=True)
@@ -93,6 +93,19 @@ def test_the_rest_of_a_split_table_has_only_the_rows_that_it_adds_to():
     assert re.findall(r"^ +(\d)\b", text, re.MULTILINE) == ["2", "9", "9"]
 
 
+def test_a_gates_value_is_never_rounded_onto_its_bound():
+    gates = [GateResult("erank<3", 2.9999999, False), GateResult("edges>9", 1234567, False)]
+    text = Report("measure", {}, {}, {}, gates=gates).render()
+    assert "erank<3: 2.9999999\n" in text
+    assert "edges>9: 1234567\n" in text
+
+
+def test_the_trend_of_a_logarithm_is_that_of_its_number():
+    rows = [{"layer": n, "log10_norm": value} for n, value in enumerate([1.26, 400.0, 880.51])]
+    text = Report("synthetic", {}, {}, {"layers": Table(rows, trend=True)}).render()
+    assert text.split()[-4:] == ["trend", "▁▄█", "change", "↑2e879×"]
+
+
 def test_before_and_after_share_a_line_each_with_its_own_deviation():
     summary = {"gap": 0.00478, "gap_after": 0.00484, "total": 2.0, "total_after": 1.0}
     text = Report("rewire", {}, summary | {"total_after_std": 0.25}, {}).render()
@@ -158,6 +171,7 @@ def test_any_column_has_a_short_trend(values):
     [
         ([1e-300, 1.0, 1e300], "▁▅█", "↑1e600×"),
         ([32.6, 1e-2, 8.9e-6], "█▄▁", "↓4e6×"),
+        ([1.0, 1e3, 9.7e6], "▁▄█", "↑1e7×"),
         ([9.98, 5.0, 1.0], "█▄▁", "↓10×"),
         ([8.0, 4.0, 1.0], "█▄▁", "↓8.0×"),
         ([1.0, 1.0 + 1e-9, 1.0], "▄▄▄", "same"),

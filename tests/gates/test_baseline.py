@@ -3,6 +3,7 @@ import pytest
 from oversmooth_cli.checks import check
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.report import Finding, Noise, Report, Table
+from oversmooth_cli.stored_report import load_report
 
 STORED = {
     "erank": 10.0,
@@ -106,6 +107,13 @@ def test_a_training_run_and_a_measurement_are_baselines_of_each_other(tmp_path):
 
 def test_noise_is_not_compared_with_noise(failures):
     assert failures(report(mu_norm=Noise(1e-12)), "mu_norm=5%") == []
+
+
+def test_a_report_with_noise_past_the_range_of_a_float_is_read_back(tmp_path):
+    exploded = report(dirichlet=Noise("inf"))
+    (tmp_path / "stored.json").write_text(exploded.render("json"))
+    assert load_report(tmp_path / "stored.json").to_dict() == exploded.to_dict()
+    assert check(exploded, baseline=tmp_path / "stored.json").passed
 
 
 def test_a_new_finding_fails(failures):
