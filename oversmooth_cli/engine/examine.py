@@ -135,6 +135,11 @@ def _assumptions(
             "There is no split, so the probe holds out a random third of the labels. "
             "Scores are too high if the model was trained on those."
         )
+    elif any(t.probe and t.split and t.probe.held_out[0] in t.split.train for t in tracks):
+        yield (
+            "There are too few validation labels, so a third of the training labels stand in for "
+            "them in the diagnosis. The model has seen those, so its score on them is too high."
+        )
 
 
 def _figures(tracks: list[Track], metrics: Mapping[str, Metric]) -> list[Figure]:

@@ -42,6 +42,14 @@ def choose_splits(graph: Graph, split: str | Path | None, seed: int) -> tuple[Sp
     return tuple(_usable(one, graph.labels, f"The split {str(split)!r}") for one in splits)
 
 
+def with_validation(split: Split) -> Split:
+    """For training: a split with no validation set gives up every tenth training item to one."""
+    if len(split.validation):
+        return split
+    is_held_out = np.arange(len(split.train)) % 10 == min(5, len(split.train) - 1)
+    return Split(split.train[~is_held_out], split.train[is_held_out], split.test)
+
+
 def _random_split(items: np.ndarray, random: np.random.Generator) -> Split:
     held_out = round(len(items) / 5)
     test, validation, train = np.split(random.permutation(items), [held_out, 2 * held_out])
@@ -71,7 +79,7 @@ def _stratified_folds(
 def _usable(split: Split, labels: np.ndarray, title: str) -> Split:
     parts = {name: items[labels[items] != UNLABELLED] for name, items in vars(split).items()}
     for name, items in parts.items():
-        if not len(items):
+        if not len(items) and name != "validation":
             raise InputError(
                 f"{title} leaves no labelled item in its {name} set. "
                 "Label more of them, or choose another --split."

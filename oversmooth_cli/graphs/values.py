@@ -152,7 +152,7 @@ def text_labels(cells: Sequence[Any], exact: bool = False) -> Labels | None:
 def as_splits(train: Any, validation: Any, test: Any, count: int, what: str) -> tuple[Split, ...]:
     """From masks ([N], [S, N] or [N, S]) or indices.
 
-    A missing validation set is every tenth training item; a missing test set is all the rest.
+    A missing validation set is empty; a missing test set is all the rest.
     """
     parts = [
         None if part is None else _index_sets(part, count, what)
@@ -164,9 +164,7 @@ def as_splits(train: Any, validation: Any, test: Any, count: int, what: str) -> 
     splits = []
     for number, items in enumerate(trains):
         held_out, tested = (part[number % len(part)] if part else None for part in parts[1:])
-        if held_out is None:
-            held_out = items[np.arange(len(items)) % 10 == min(5, len(items) - 1)]
-            items = np.setdiff1d(items, held_out)
+        held_out = items[:0] if held_out is None else held_out
         if tested is None:
             tested = np.setdiff1d(np.arange(count), np.concatenate([items, held_out]))
         splits.append(Split(items, held_out, tested))

@@ -12,7 +12,7 @@ from oversmooth_cli.graphs.features import with_default_features
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.graphs.load import _is_name, load_graph
 from oversmooth_cli.graphs.source import Source
-from oversmooth_cli.graphs.splits import choose_splits
+from oversmooth_cli.graphs.splits import choose_splits, with_validation
 from oversmooth_cli.metrics.evaluate import MetricNames, choose_metrics
 from oversmooth_cli.outputs import check_outputs
 from oversmooth_cli.registry import canonical
@@ -68,7 +68,8 @@ def train(
 
     loaded = load_graph(graph, features=features, labels=labels, data_dir=data_dir, seed=seed)
     # Splits and stand-in features come first, so that every rewiring is judged on the same task.
-    task = replace(with_default_features(loaded), splits=choose_splits(loaded, split, seed))
+    splits = tuple(map(with_validation, choose_splits(loaded, split, seed)))
+    task = replace(with_default_features(loaded), splits=splits)
     models = grid.listed(model) or [task.setup.get("model", "gcn")]
     designs = grid.designs(models, depths, given, _as_pairs(model_args), task)
     repeats = grid.repeats(seed, seeds, folds, len(task.splits))

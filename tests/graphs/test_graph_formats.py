@@ -217,7 +217,7 @@ def test_pyg_data_runs_on_its_arcs_as_given(tmp_path, wrap):
     for graph in (load_graph(data), load_graph(tmp_path / "data.pt")):
         assert graph.edge_index.tolist() == arcs.tolist()
         assert (graph.features.dtype, graph.labels.tolist()) == (np.float32, [2, 0, -1, 0])
-        assert [part.tolist() for part in vars(graph.splits[0]).values()] == [[0], [1], [3]]
+        assert [part.tolist() for part in vars(graph.splits[0]).values()] == [[0, 1], [], [3]]
 
 
 def test_many_pyg_graphs_in_every_container(tmp_path):

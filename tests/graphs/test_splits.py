@@ -6,7 +6,7 @@ import pytest
 
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.load import load_graph
-from oversmooth_cli.graphs.splits import choose_splits
+from oversmooth_cli.graphs.splits import choose_splits, with_validation
 
 
 def parts(split):
@@ -72,7 +72,7 @@ def test_erricas_layout_and_stored_indices(tmp_path):
     [
         ({"train": [0, 1], "val": [2], "test": [1, 3]}, "more than one"),
         ({"train": [0, 1], "val": [2], "test": [9]}, "index 9"),
-        ({"train": [0, 1], "val": [], "test": [3]}, "validation set"),
+        ({"train": [0, 1], "val": [2], "test": []}, "test set"),
         ({"folds": 3}, "no training set"),
     ],
 )
@@ -91,3 +91,11 @@ def test_what_cannot_be_split():
     ):
         with pytest.raises(InputError, match=cause):
             choose_splits(graph, split, 0)
+
+
+def test_only_training_makes_up_a_missing_validation_set(tmp_path):
+    (tmp_path / "s.json").write_text(json.dumps({"train": list(range(20)), "test": [20, 21]}))
+    (split,) = choose_splits(labelled([0, 1] * 11), tmp_path / "s.json", 0)
+    assert parts(split) == [list(range(20)), [], [20, 21]]
+    train, validation, test = parts(with_validation(split))
+    assert (sorted(train + validation), validation, test) == (list(range(20)), [5, 15], [20, 21])
