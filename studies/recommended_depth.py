@@ -22,18 +22,17 @@ from oversmooth_cli.workflows.receptive_field import receptive_field
 
 DEPTHS = (1, 2, 4, 8, 16, 32, 64)
 NPZ = Path(os.environ.get("OSM_DATA_DIR", ""), "npz")
-# Source, split and seeds.
 DATASETS = {
-    "Cora": ("cora", "random", 3),
-    "Cora, public split": ("cora", "public", 3),
-    "CiteSeer": ("citeseer", "random", 3),
-    "PubMed": ("pubmed", "random", 1),
-    "minesweeper": ("minesweeper", "random", 1),
-    "Texas": (str(NPZ / "texas.npz"), "random", 3),
-    "chameleon": (str(NPZ / "chameleon_filtered.npz"), "random", 3),
-    "MUTAG": ("mutag", "random", 3),
-    "PROTEINS": ("proteins", "random", 1),
-    "ENZYMES": ("enzymes", "random", 1),
+    "Cora": ("cora", "random"),
+    "Cora, public split": ("cora", "public"),
+    "CiteSeer": ("citeseer", "random"),
+    "PubMed": ("pubmed", "random"),
+    "minesweeper": ("minesweeper", "random"),
+    "Texas": (str(NPZ / "texas.npz"), "random"),
+    "chameleon": (str(NPZ / "chameleon_filtered.npz"), "random"),
+    "MUTAG": ("mutag", "random"),
+    "PROTEINS": ("proteins", "random"),
+    "ENZYMES": ("enzymes", "random"),
 }
 
 
@@ -67,7 +66,9 @@ def table_row(name: str, trials: list[dict]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
-    path = parser.parse_args().results
+    parser.add_argument("--seeds", type=int, default=1)
+    options = parser.parse_args()
+    path = options.results
     path.touch()
     # The first calls compile, which is no part of either side's time.
     receptive_field("sbm")
@@ -75,19 +76,21 @@ def main() -> None:
     train(
         warm, choose_splits(warm, None, 0)[0], TrainSettings(model="gcnii", dropout=0.5, epochs=2)
     )
+
+    def stored(name: str) -> list[dict]:
+        rows = map(json.loads, path.read_text().splitlines())
+        return [row for row in rows if row["dataset"] == name]
+
+    for seed in range(options.seeds):
+        for name, (source, split) in DATASETS.items():
+            if len(stored(name)) == seed:
+                line = json.dumps({"dataset": name} | trial(source, split, seed))
+                with path.open("a") as stream:
+                    print(line, file=stream)
     print("| Dataset | Recommended, by seed | Its score | Sweep's best | Its score | Time |")
     print("|---|---|--:|--:|--:|--:|")
-    for name, (source, split, seeds) in DATASETS.items():
-
-        def stored(name: str = name) -> list[dict]:
-            rows = map(json.loads, path.read_text().splitlines())
-            return [row for row in rows if row["dataset"] == name]
-
-        for seed in range(len(stored()), seeds):
-            line = json.dumps({"dataset": name} | trial(source, split, seed))
-            with path.open("a") as stream:
-                print(line, file=stream)
-        print(table_row(name, stored()), flush=True)
+    for name in filter(stored, DATASETS):
+        print(table_row(name, stored(name)))
 
 
 if __name__ == "__main__":

@@ -106,7 +106,10 @@ def hops_figure(
     weights = lines(walk_mass="walk mass")
     if local is not None:
         hops = np.arange(len(local.walk_share))
-        weights = [_series("influence", local.share), Series("walk mass", hops, local.walk_share)]
+        weights = [
+            _series("influence", local.share),
+            Series("walk of as many steps", hops, local.walk_share),
+        ]
     panels = [
         Lines("Growth", "hop", "nodes", lines(size="ball", ring="ring"), log_y=True),
         Lines("Influence" if local else "Walk mass", "hop", "share from the ring", weights),
@@ -116,7 +119,7 @@ def hops_figure(
     )
     if scores:
         panels.append(Lines("Probe score", "hop", f"held-out {metric.replace('_', ' ')}", scores))
-    return Figure(f"Receptive field of {name}", panels)
+    return Figure(f"Receptive field of {name}", panels, caption="Bands are 95% intervals.")
 
 
 def _series(label: str, estimate: Estimate) -> Series:
