@@ -17,7 +17,7 @@ def cases():
     yield _influence("cora", "small", "GAT", 4, nodes=100)
     yield _influence("cora", "small", "GraphSAGE", 4, nodes=50)
     yield _influence("pubmed", "medium", "GCN", 4, nodes=100)
-    yield _influence("minesweeper", "medium", "GIN", 4, nodes=500)
+    yield _influence("minesweeper", "medium", "GraphSAGE", 4, nodes=500)
     yield _influence(BLOCKS, "medium", "GCN", 3, nodes=200)
     yield _structure("cora", "small", peer_nodes=1000)
     yield _structure("pubmed", "medium", peer_nodes=500, target=30)

@@ -163,7 +163,7 @@ def _search(
                 changes = np.uint8(changes | (shortest ^ distance[row, lane]))
                 distance[row, lane] = shortest
             if hop <= steps:
-                _fold_rows(mass, neighbours, first, last, total)  # type: ignore[call-arg]
+                _fold_rows(mass, neighbours, first, last, total)
                 scale = np.float32(1) / np.float32(last - first + 1)
                 if hop == steps:
                     scale = np.sqrt(scale)

@@ -73,7 +73,7 @@ class Cotangent:
         the same one differ only in scale, and go on sharing their base.
         """
         keys = self.source << 32 | self.row
-        order = np.argsort(keys, kind="stable")
+        order = np.argsort(keys)
         firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
         weights = np.ones(len(order), self.base.dtype) if self.scale is None else self.scale[order]
         columns = order if self.take is None else self.take[order]
