@@ -46,7 +46,8 @@ class Study:
         report = sweep_report(runs, results.outcomes, rows, self.score, self.metrics, test_size)
         report.notes[:0] = results.notes
         if self.figures:
-            report.figures = [depth_figure(report.tables["depths"].rows, self.score, self.metrics)]
+            cells = report.tables["depths"].rows
+            report.figures = [depth_figure(cells, rows, self.score, self.metrics)]
         if self.saving:
             best = runs[rows.index(self._best_row(rows))]
             self._carry_out_and_save(best)

@@ -159,29 +159,32 @@ def _troubles(runs: Sequence[Run], outcomes: Sequence[Outcome]) -> list[str]:
     return notes
 
 
-def depth_figure(cells: list[Row], score: str, metrics: list[str]) -> Figure:
+def depth_figure(cells: list[Row], runs: list[Row], score: str, metrics: list[str]) -> Figure:
     groups = grouped(defined(cells, "depth"), ["model", "rewire"]).values()
     depths = [cell["depth"] for cell in defined(cells, "depth")]
+    runs_of = grouped(runs, CELL)
+
+    def band(cell: Row, column: str) -> tuple[float | None, float | None]:
+        if (deviation := cell.get(f"{column}_std")) is not None:
+            return cell[column] - deviation, cell[column] + deviation
+        values = [run[column] for run in defined(runs_of[tuple(map(cell.get, CELL))], column)]
+        return min(values, default=None), max(values, default=None)
 
     def curve(group: list[Row], column: str) -> Series:
-        values = [cell[column] for cell in group]
-        spreads = [cell.get(f"{column}_std") for cell in group]
-        band = [
-            [None if s is None else v + sign * s for v, s in zip(values, spreads, strict=True)]
-            for sign in ((-1, 1) if any(spreads) else ())
-        ]
-        return Series(name_of(group[0]), [cell["depth"] for cell in group], values, *band)
+        x, y = ([cell[key] for cell in group] for key in ("depth", column))
+        edges = zip(*(band(cell, column) for cell in group), strict=True) if repeated else ()
+        return Series(name_of(group[0]), x, y, *edges)
 
     def panel(title: str, column: str) -> Lines:
         curves = [curve(group, column) for group in groups]
         return Lines(title, "depth", column, curves, log_x=max(depths) >= 8 * min(depths))
 
+    repeated = len(runs) > len(cells)
     metric = "erank" if "erank" in metrics else metrics[0]
     title = "Effective rank" if metric == "erank" else metric
-    return Figure(
-        "What depth does",
-        [
-            panel(f"Test {SCORE_NAMES[score]}", f"test_{score}"),
-            panel(f"{title} of the last hidden layer", metric),
-        ],
-    )
+    panels = [
+        panel(f"Test {SCORE_NAMES[score]}", f"test_{score}"),
+        panel(f"{title} of the last hidden layer", metric),
+    ]
+    caption = f"Score: mean ± one standard deviation. {title}: median and range of the runs."
+    return Figure("What depth does", panels, caption=caption if repeated else "")
