@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks import inputs
 from benchmarks.harness import Case, Sampled, osm, python
-from benchmarks.sweep import SCRIPT, _as_pyg
+from benchmarks.sweep import SCRIPT, as_pyg
 
 HOPS = 6
 BLOCKS = "sbm:n=20000,degree=8,blocks=5,features=64"
@@ -100,5 +100,5 @@ def _command():
     import torch
 
     path = inputs.scratch() / "cora.pt"
-    torch.save(_as_pyg("cora"), path)
+    torch.save(as_pyg("cora"), path)
     return osm("receptive-field", "--graph", "cora"), python("-P", SCRIPT, path, 16, 1, 200)

@@ -39,7 +39,7 @@ def _command(source, size, depths, seeds=1, epochs=200, agrees=True, heavy=False
         import torch
 
         path, listing = inputs.scratch() / "pyg.pt", ",".join(map(str, depths))
-        torch.save(_as_pyg(source), path)
+        torch.save(as_pyg(source), path)
         options = ["--graph", source, "--depth", listing, "--seeds", seeds, "--epochs", epochs]
         ours = osm("train", *options, "--patience", 0, "--format", "json")
         return ours, python("-P", SCRIPT, path, listing, seeds, epochs)
@@ -54,7 +54,7 @@ def _function(source, size, depths, epochs):
         from benchmarks import pyg_script
         from oversmooth_cli.workflows.train import train
 
-        graph, saved = inputs.dataset(source), _as_pyg(source)
+        graph, saved = inputs.dataset(source), as_pyg(source)
         return (
             lambda: train(graph, depth=depths, epochs=epochs, patience=0),
             lambda: pyg_script.sweep(saved, depths, 1, epochs),
@@ -68,7 +68,7 @@ def _as_accurate(ours, peer):
     return accuracy > json.loads(peer)[0]["test_accuracy"] - 0.03
 
 
-def _as_pyg(source):
+def as_pyg(source):
     import torch
     from torch_geometric.data import Data
 

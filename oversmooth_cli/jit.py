@@ -1,5 +1,6 @@
 """The one way that loops are compiled."""
 
+import functools
 import hashlib
 import pickle
 from collections.abc import Callable
@@ -26,11 +27,18 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         # numba raises where it finds no writable folder, and then each run compiles for itself.
         with suppress(RuntimeError):
             cache: Any = FunctionCache(function)
-            cache._cache_file = _CompiledFiles(cache._impl)
+            cache._cache_file = _CompiledFiles(cache._impl, Path(function.__code__.co_filename))
             compiled._cache = cache
         return compiled
 
     return compile_
+
+
+@functools.cache
+def _folder_stamp(folder: Path) -> list[tuple[str, int, int]]:
+    """A kernel holds the code that it calls, so it is stale once a neighbouring file changes."""
+    files = [(path.name, path.stat()) for path in sorted(folder.glob("*.py"))]
+    return [(name, stat.st_size, stat.st_mtime_ns) for name, stat in files]
 
 
 class _CompiledFiles:
@@ -40,9 +48,9 @@ class _CompiledFiles:
     signatures at once can take the same number and later load each other's code.
     """
 
-    def __init__(self, cache: Any) -> None:
+    def __init__(self, cache: Any, source: Path) -> None:
         self.prefix = Path(cache.locator.get_cache_path(), cache.filename_base)
-        self.stamp = repr((numba.__version__, cache.locator.get_source_stamp())).encode()
+        self.stamp = repr((numba.__version__, _folder_stamp(source.parent))).encode()
 
     def load(self, key: Any) -> Any:
         with suppress(OSError):

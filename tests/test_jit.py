@@ -35,3 +35,12 @@ def test_kernels_run_where_nothing_can_be_written(tmp_path):
     blocked = tmp_path / "__pycache__"
     blocked.write_text("A file, so that not even root can make a folder here.")
     assert run(tmp_path, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == ["4", "0.5", "0"]
+
+
+def test_a_change_to_a_neighbouring_file_recompiles(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "from factor import FACTOR" + SCRIPT.replace("2 *", "FACTOR *")
+    )
+    for factor in (2, 30):
+        (tmp_path / "factor.py").write_text(f"FACTOR = {factor}")
+        assert run(tmp_path)[0] == str(2 * factor)

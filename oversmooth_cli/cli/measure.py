@@ -60,6 +60,10 @@ NormalizeFeatures = Annotated[
 KeepFeatures = Annotated[bool, typer.Option("--no-normalize-features", hidden=True)]
 
 
+def said_scaling(normalize: bool, keep: bool) -> bool | None:
+    return normalize if normalize != keep else None
+
+
 @command(
     "osm measure checkpoint.pt",
     "osm measure weights.pt --model net.py:Net --model-arg hidden=64 --graph cora",
@@ -106,7 +110,7 @@ def measure(
         split=split,
         layers=layers,
         adjacency=adjacency,
-        normalize_features=normalize_features if normalize_features != keep_features else None,
+        normalize_features=said_scaling(normalize_features, keep_features),
         model_class=model,
         model_args=model_arg,
         features=common.features,

@@ -4,7 +4,15 @@ from pathlib import Path
 from typing import Annotated
 
 from oversmooth_cli.cli.common import Common, command, option
-from oversmooth_cli.cli.measure import AdjacencyValues, Layers, Model, ModelArgs
+from oversmooth_cli.cli.measure import (
+    AdjacencyValues,
+    KeepFeatures,
+    Layers,
+    Model,
+    ModelArgs,
+    NormalizeFeatures,
+    said_scaling,
+)
 from oversmooth_cli.report import Report
 
 FIELD = "Field"
@@ -68,6 +76,8 @@ def receptive_field(
     model_arg: ModelArgs = None,
     layers: Layers = None,
     adjacency: AdjacencyValues = None,
+    normalize_features: NormalizeFeatures = False,
+    keep_features: KeepFeatures = False,
 ) -> Report:
     """Show how far a node sees, a task needs and a model looks, and advise a depth."""
     from oversmooth_cli.workflows.receptive_field import receptive_field as workflow
@@ -87,6 +97,7 @@ def receptive_field(
         model_args=model_arg,
         layers=layers,
         adjacency=adjacency,
+        normalize_features=said_scaling(normalize_features, keep_features),
         seed=common.seed,
         device=common.device,
         figures=common.wants_figures,

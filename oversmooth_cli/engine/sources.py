@@ -28,6 +28,7 @@ from oversmooth_cli.errors import InputError
 from oversmooth_cli.files import reading
 from oversmooth_cli.graphs.graph import Graph, Split
 from oversmooth_cli.graphs.load import load_graph
+from oversmooth_cli.graphs.source import as_options
 from oversmooth_cli.graphs.torch_file import load_torch_file
 from oversmooth_cli.report import Row
 
@@ -115,14 +116,8 @@ def _read(path: Path) -> Any:
 
 
 def _with_settings(opened: Opened, request: Request, **named: str) -> Opened:
-    given = {
-        key: os.fspath(value)
-        for key, value in vars(request).items()
-        if isinstance(value, str | os.PathLike)
-    }
+    given = {key: text for key, text in as_options(vars(request)).items() if text is not None}
     scaling = {"normalize_features": True} if request.normalize_features else {}
-    if given.get("data_dir") == os.environ.get("OSM_DATA_DIR"):
-        given.pop("data_dir", None)
     if "checkpoint" not in named:
         del given["device"]  # a live model runs where it is
     settings = named | {"graph": None} | given | scaling | opened.settings | {"seed": opened.seed}

@@ -30,7 +30,7 @@ def load_graph(
     """
     if isinstance(source, Graph):
         graph, is_bare = source, False
-    elif isinstance(source, str) and _is_name(source):
+    elif isinstance(source, str) and is_name(source):
         graph, is_bare = _by_name(source, data_dir, seed), False
     elif isinstance(source, str | os.PathLike):
         graph, is_bare = _from_file(os.fspath(source))
@@ -51,7 +51,7 @@ def load_graph(
     return graph
 
 
-def _is_name(text: str) -> bool:
+def is_name(text: str) -> bool:
     """A dataset's or generator's name wins over a file's, which `./name` reaches."""
     name = canonical(text.partition(":")[0])
     if catalogue.is_dataset(text) or name in map(canonical, GENERATORS.builtin_names()):

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from os import PathLike, environ, fspath
 from os.path import exists, expanduser
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.registry import parse_spec, typed_options
@@ -40,3 +41,9 @@ class Source:
         remedy = " or ".join(self.spelled(choice) for choice in choices)
         joint = ", write" if re.search(r"\. (If|Unless) [^.,]*$", cause) else ". Write"
         return InputError(f"{self.path}: {cause}{joint} {remedy}")
+
+
+def as_options(given: Mapping[str, Any]) -> dict[str, str | None]:
+    """The sources as a command would name them: None for an object, and for the default folder."""
+    texts = {key: fspath(v) if isinstance(v, str | PathLike) else None for key, v in given.items()}
+    return texts | {"data_dir": None} if texts["data_dir"] == environ.get("OSM_DATA_DIR") else texts

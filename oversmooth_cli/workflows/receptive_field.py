@@ -1,6 +1,5 @@
 """`osm receptive-field`: what a node can see, what the task needs and what a model uses."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from oversmooth_cli.diagnosis.advice import Adviser
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.graphs.graph import UNLABELLED, Graph, Split
 from oversmooth_cli.graphs.load import load_graph
+from oversmooth_cli.graphs.source import as_options
 from oversmooth_cli.graphs.splits import choose_splits
 from oversmooth_cli.receptive.field import Field
 from oversmooth_cli.receptive.reporting import report_of
@@ -44,6 +44,7 @@ def receptive_field(
     model_args: Mapping[str, Any] | Iterable[str] | None = None,
     layers: Any = None,
     adjacency: str | None = None,
+    normalize_features: bool | None = None,
     seed: int = 0,
     device: str = "cpu",
     figures: bool = False,
@@ -58,8 +59,9 @@ def receptive_field(
     is_all = canonical(str(samples)) == "all"
     count = None if is_all else _optional("--samples", samples, Annotated[int, Bounds(2)])
     sources = {"features": features, "labels": labels, "data_dir": data_dir, "seed": seed}
-    settings: Row = {key: _text(value) for key, value in (sources | {"split": split}).items()}
+    settings: Row = as_options(sources | {"split": split})
     own = {"model": model, "model_args": model_args, "layers": layers, "adjacency": adjacency}
+    own |= {"normalize_features": normalize_features}
 
     opened = run = None
     if checkpoint is not None:
@@ -94,8 +96,6 @@ def receptive_field(
         sensitivity = run.sensitivity(field.influenced_nodes(run.steps, count))
         field = replace(field, model=sensitivity, predictions=run.predictions())
 
-    if settings["data_dir"] == os.environ.get("OSM_DATA_DIR"):
-        settings["data_dir"] = None
     settings = {"graph": loaded.name} | settings | (opened.settings if opened else {})
     settings |= {"depth": hops, "width": width, "samples": samples, "node": node, "seed": seed}
     report = report_of(field, _commands(settings, graph), figures)
@@ -108,14 +108,10 @@ def _optional(option: str, value: Any, kind: Any) -> int | None:
     return None if value is None else convert(option, str(value), kind)
 
 
-def _text(value: Any) -> str | None:
-    return str(value) if isinstance(value, str | Path) else None
-
-
 def _commands(settings: Mapping[str, Any], graph: Any) -> Callable[[str], str]:
     """An object has no name that a command could use, and a generator needs the same seed."""
     sources = dict(settings)
-    if graph is not None and _text(graph) is None:
+    if not isinstance(graph, str | Path | None):
         sources["graph"] = "GRAPH"
     if _uses_every_label(sources["split"]):
         del sources["split"]

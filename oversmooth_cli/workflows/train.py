@@ -1,6 +1,5 @@
 """`osm train`: train one network and measure it, or sweep models, depths and rewirings."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -10,8 +9,8 @@ from oversmooth_cli.engine.checkpoint import GraphOrigin
 from oversmooth_cli.engine.device import resolve_device
 from oversmooth_cli.graphs.features import with_default_features
 from oversmooth_cli.graphs.graph import Graph
-from oversmooth_cli.graphs.load import _is_name, load_graph
-from oversmooth_cli.graphs.source import Source
+from oversmooth_cli.graphs.load import is_name, load_graph
+from oversmooth_cli.graphs.source import Source, as_options
 from oversmooth_cli.graphs.splits import choose_splits, with_validation
 from oversmooth_cli.metrics.evaluate import MetricNames, choose_metrics
 from oversmooth_cli.outputs import check_outputs
@@ -76,7 +75,7 @@ def train(
     count = grid.checked_size(designs, methods, repeats)
     rewired = {label: method(task, seed) for label, method in methods.items()}
 
-    context = _context(data)
+    context = as_options(data)
     shared = {"metrics": metrics, "device": device, "threads": execution.threads_for(count)}
     runs = grid.runs(designs, rewired, repeats, context=context, is_alone=count == 1, **shared)
     study = Study(execution, rewired, task.score, columns, figures)
@@ -92,20 +91,9 @@ def train(
     return report
 
 
-def _context(sources: Mapping[str, Any]) -> Row:
-    """The options that name the data, as a command in the advice would repeat them."""
-    context = {key: _text(value) for key, value in sources.items()}
-    is_implied = context["data_dir"] == os.environ.get("OSM_DATA_DIR")
-    return context | {"data_dir": None} if is_implied else context
-
-
-def _text(value: Any) -> str | None:
-    return str(value) if isinstance(value, str | Path) else None
-
-
 def _origin(loaded: Graph, seed: int, graph: Any, *files: Any) -> GraphOrigin:
     """With paths that `measure` can follow from any folder. `files`: features, labels, data_dir."""
-    is_named = isinstance(graph, str) and _is_name(graph)
+    is_named = isinstance(graph, str) and is_name(graph)
     source = graph if is_named else _absolute(graph) or loaded.name
     features, labels, data_dir = map(_absolute, files)
     return GraphOrigin(source, features, labels, data_dir, seed)
