@@ -3,7 +3,8 @@
 import functools
 import hashlib
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,14 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         return compiled
 
     return compile_
+
+
+def thread_map(function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
+    """`map` on the allowed threads, for work that lets go of the interpreter lock."""
+    if (threads := numba.get_num_threads()) == 1:
+        return list(map(function, *arguments))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, *arguments))
 
 
 @functools.cache

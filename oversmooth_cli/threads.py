@@ -3,7 +3,9 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache
+from typing import Any
 
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -34,6 +36,19 @@ def limit_threads(count: int | None) -> Iterator[None]:
 
                 restore.enter_context(threadpool_limits(count))
         yield
+
+
+def blas_threads(count: int) -> AbstractContextManager[Any]:
+    """For NumPy's products. Between small ones, its threads spin on the cores that torch's need."""
+    limit: AbstractContextManager[Any] = _blas_with_own_threads().limit(limits=count)
+    return limit
+
+
+@cache
+def _blas_with_own_threads() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(threading_layer="pthreads")
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from oversmooth_cli.metrics.evaluate import MetricNames, choose_metrics
 from oversmooth_cli.metrics.metric import Metric
 from oversmooth_cli.progress import progress
 from oversmooth_cli.report import Finding, Row, Table
+from oversmooth_cli.threads import blas_threads
 
 SHOWN_DEFAULTS = ("norm", "dirichlet_norm", "mu_norm", "erank", "probe_score")
 
@@ -68,7 +69,7 @@ def examine(
         operator = subject.operator or "dad"
         return Track(graph, node_type, operator, chosen, own_split, seed, album, brief)
 
-    with progress("Measuring layers", None) as advance, torch.no_grad():
+    with progress("Measuring layers", None) as advance, torch.no_grad(), blas_threads(1):
 
         def observe(state: LayerState) -> None:
             if state.node_type not in tracks:
@@ -80,17 +81,19 @@ def examine(
     judged = [track for track in tracks.values() if track.evidence.readings]
     if not judged:
         raise InputError("The model gave no layer state to measure. Name some with --layers.")
-    for track in judged:
-        track.finish()
-        if thorough or shows_a_symptom(track.evidence):
-            track.probe_smoothed_input()
+    with blas_threads(1):
+        for track in judged:
+            track.finish()
+            if thorough or shows_a_symptom(track.evidence):
+                track.probe_smoothed_input()
 
     replays = getattr(subject, "replays", False)
     scores = {} if replays else _merged(track.score_output(output) for track in judged)
     notes = list(_assumptions(subject, judged, chosen))
     if not replays and (thorough or any(needs_explaining(track.evidence) for track in judged)):
         sketches = {place: rows for track in judged for place, rows in track.sketches.items()}
-        notes += run_checks(subject, [track.evidence for track in judged], sketches, output, seed)
+        with blas_threads(1):
+            notes += run_checks(subject, [each.evidence for each in judged], sketches, output, seed)
 
     settings = settings or {}
     adviser = Adviser(settings, bool(settings.get("graph")) and judged[0].probe is not None)

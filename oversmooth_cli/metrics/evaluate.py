@@ -18,6 +18,7 @@ from oversmooth_cli.metrics.state import State, to_matrix
 from oversmooth_cli.metrics.topology import Topology
 from oversmooth_cli.registry import canonical, choose, parse_spec, typed_options
 from oversmooth_cli.report import Noise, Row
+from oversmooth_cli.threads import blas_threads
 
 DEFAULTS = ("norm", "dirichlet", "dirichlet_norm", "mu", "mu_norm", "erank")
 # The operator whose dominant eigenvector each name has.
@@ -105,7 +106,8 @@ def as_cell(value: float, is_noise: bool) -> float | None:
 def measure_state(state: State, metrics: Mapping[str, Metric]) -> Row:
     if not state.finite.all():
         return dict.fromkeys(metrics)
-    floats = {name: measure(metric, state).as_floats() for name, metric in metrics.items()}
+    with blas_threads(1):
+        floats = {name: measure(metric, state).as_floats() for name, metric in metrics.items()}
     return {name: as_cell(value.item(), noise.item()) for name, (value, noise) in floats.items()}
 
 

@@ -6,9 +6,14 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from numba import get_num_threads
+
+from oversmooth_cli.jit import thread_map
+from oversmooth_cli.threads import blas_threads
 
 BLOCK_ENTRIES = 2**18
 BATCH_ENTRIES = 2**21
+MOST_PIECES = 16
 # A matrix this wide and tall is a dataset's input, which every run of a sweep shares.
 WIDE_SIDE = 400
 REMEMBERED_COUNT = 8
@@ -69,7 +74,8 @@ def _of_large(x: np.ndarray, scale: float) -> np.ndarray:
         if len(_remembered) >= REMEMBERED_COUNT:
             # The first is the input; later ones are wide hidden states, which never come again.
             _remembered.popitem()
-        _remembered[key] = _of_tall(x if len(x) >= x.shape[1] else x.T, scale)
+        with blas_threads(get_num_threads()):
+            _remembered[key] = _of_tall(x if len(x) >= x.shape[1] else x.T, scale)
     return _remembered[key]
 
 
@@ -78,13 +84,25 @@ def _of_tall(x: np.ndarray, scale: float) -> np.ndarray:
         sparse = to_sparse(x) * scale
         sigma = _from_gram((sparse.T @ sparse).toarray())
     else:
-        sigma = _from_gram(reduce(np.add, (block.T @ block for block in _blocks(x, scale))))
+        sigma = _from_gram(_gram(x, scale))
     if x.dtype == np.float32 or sigma[-1] > WELL_CONDITIONED * sigma[0]:
         return sigma
     triangle: Any = np.empty((0, x.shape[1]))
     for block in _blocks(x, scale):
         triangle = np.linalg.qr(np.concatenate([triangle, block]), mode="r")
     return np.linalg.svd(triangle, compute_uv=False)
+
+
+def _gram(x: np.ndarray, scale: float) -> np.ndarray:
+    def of_rows(rows: np.ndarray) -> Any:
+        return reduce(np.add, (block.T @ block for block in _blocks(rows, scale)))
+
+    pieces = min(x.size // (2 * BLOCK_ENTRIES), MOST_PIECES)
+    if pieces < 2 or x.shape[1] >= WIDE_SIDE:
+        return np.asarray(of_rows(x))
+    # BLAS shares a narrow product poorly among threads, and the conversion to float64 not at all.
+    with blas_threads(1):
+        return np.asarray(reduce(np.add, thread_map(of_rows, np.array_split(x, pieces))))
 
 
 def _blocks(x: np.ndarray, scale: float) -> Iterator[np.ndarray]:

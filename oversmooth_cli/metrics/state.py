@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -11,6 +10,7 @@ import numpy as np
 from numba import get_num_threads
 
 from oversmooth_cli.errors import InputError
+from oversmooth_cli.jit import thread_map
 from oversmooth_cli.metrics import kernels
 from oversmooth_cli.metrics.metric import Estimate
 from oversmooth_cli.metrics.probe import LabelProbe
@@ -136,14 +136,11 @@ class State:
                 self.x, weight, adjacency.indptr, adjacency.indices, start, stop, out
             )
 
-        is_large = adjacency.num_edges * self.x.shape[1] >= THREADED_ENTRIES
-        threads = get_num_threads() if is_large else 1
-        if threads == 1:
+        if adjacency.num_edges * self.x.shape[1] < THREADED_ENTRIES:
             add_up(0, len(out))
         else:
-            cuts = np.linspace(0, len(out), 8 * threads + 1).astype(int).tolist()
-            with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(add_up, cuts, cuts[1:]))
+            cuts = np.linspace(0, len(out), 8 * get_num_threads() + 1).astype(int).tolist()
+            thread_map(add_up, cuts, cuts[1:])
         return self.topology.graph_sums(out)
 
     def spread(self, operator: str) -> Estimate:

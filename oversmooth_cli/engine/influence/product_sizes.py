@@ -1,6 +1,5 @@
 """Σ |rows @ weight| for each row, without storing the product. Influence spends its time here."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ from llvmlite import binding, ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from oversmooth_cli.jit import kernel
+from oversmooth_cli.jit import kernel, thread_map
 
 # A tile of the product fills three quarters of the vector registers.
 TILE_ROWS = 6
@@ -30,10 +29,8 @@ def product_sizes(rows: np.ndarray, weight: np.ndarray) -> np.ndarray:
     whole = len(rows) - len(rows) % TILE_ROWS
     rest = np.pad(rows[whole:], [(0, whole + TILE_ROWS - len(rows)), (0, 0)])
     blocks = np.ascontiguousarray(rows[:whole]).reshape(-1, TILE_ROWS, inner)
-    threads = numba.get_num_threads()
-    with ThreadPoolExecutor(threads) as pool:
-        parts = [*np.array_split(blocks, threads), rest[None]]
-        sizes = list(pool.map(partial(_sizes, panels=panels), parts))
+    parts = [*np.array_split(blocks, numba.get_num_threads()), rest[None]]
+    sizes = thread_map(partial(_sizes, panels=panels), parts)
     return np.concatenate(sizes).ravel()[: len(rows)]
 
 

@@ -8,6 +8,7 @@ from oversmooth_cli.engine.influence.link import as_array
 from oversmooth_cli.engine.subject import LayerState, Subject
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.receptive.localisation import Sensitivity
+from oversmooth_cli.threads import blas_threads
 
 
 class TracedRun:
@@ -57,7 +58,7 @@ class TracedRun:
         elif len(target) != graph.num_nodes:
             target = self._state
             notes.append("The output is not by node, so influence is on the last step's state.")
-        with torch.enable_grad():
+        with torch.enable_grad(), blas_threads(1):
             influence = jacobian_influence(target, self.features, rows)
         if not influence.by_shortcut:
             notes.append("Influence took a full backward pass for each node and output channel.")
