@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks import inputs
-from benchmarks.harness import Case
+from benchmarks.harness import Case, osm
 
 MODELS = (
     "gcn",
@@ -36,6 +36,7 @@ DATASETS = {
     "proteins": "medium",
 }
 DEPTHS = (2, 16, 64)
+LARGE = "sbm:n=169000,degree=14,blocks=8,features=128"
 
 
 def cases():
@@ -54,11 +55,11 @@ def cases():
     )
     yield _case("169k nodes", _large, "large", "gcn", 2, heavy=True, width=128)
     yield Case(
-        "Epoch, gcn, depth 64, width=128",
+        "`osm train`, 64-layer GCN, width 128, 2 epochs",
         "169k nodes",
         "large",
         "none",
-        lambda: (_ours(_large(), model="gcn", depth=64, width=128).run, None),
+        lambda: (osm("train", "--graph", LARGE, "--depth=64", "--width=128", "--epochs=2"), None),
         heavy=True,
         memory_target_mib=12 * 1024,
     )
@@ -78,7 +79,9 @@ def _case(name, load, size, model, depth, heavy=False, **choices):
 
     job = ", ".join([f"Epoch, {model}, depth {depth}", *(f"{k}={v}" for k, v in choices.items())])
     target = 4 if model in ("gcn", "gcnii") else 2
-    agree = None if "dropout" in choices else _same_loss
+    # So deep a GGNN among hubs is chaotic: PyG's own float32 and float64 logits are unrelated.
+    is_chaotic = (model, depth, name) == ("ggnn", 64, "chameleon")
+    agree = None if "dropout" in choices or is_chaotic else _same_loss
     return Case(job, name, size, "PyG", sides, target=target, agree=agree, heavy=heavy)
 
 

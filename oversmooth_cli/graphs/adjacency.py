@@ -18,13 +18,14 @@ class Adjacency:
     def from_arcs(cls, arcs: np.ndarray, num_nodes: int) -> Self:
         """From arcs [2, A] in either or both directions, with any loops and repeats."""
         source, target = np.asarray(arcs, dtype=np.int64)
-        proper = source != target
-        source, target = source[proper], target[proper]
-        keys = np.concatenate([source << 32 | target, target << 32 | source])
-        keys.sort()
-        is_first = np.ones(len(keys), dtype=bool)
-        is_first[1:] = keys[1:] != keys[:-1]
-        keys = keys[is_first]
+        if not (proper := source != target).all():
+            source, target = source[proper], target[proper]
+        forth, back = _keys(source, target), _keys(target, source)
+        # Most graphs arrive with both directions listed, which halves the work.
+        if source.sum() == target.sum() and np.array_equal(keys := _sorted(forth), _sorted(back)):
+            keys = _distinct(keys)
+        else:
+            keys = _distinct(_sorted(np.concatenate([forth, back])))
         indptr = np.searchsorted(keys, np.arange(num_nodes + 1, dtype=np.int64) << 32)
         return cls(indptr.astype(np.int64), keys.astype(np.int32))
 
@@ -63,3 +64,21 @@ class Adjacency:
 
         shape = (self.num_nodes, self.num_nodes)
         return csr_array((np.ones(len(self.indices)), self.indices, self.indptr), shape=shape)
+
+
+def _keys(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    keys = rows << 32
+    keys |= columns
+    return keys
+
+
+def _sorted(keys: np.ndarray) -> np.ndarray:
+    if (keys[1:] < keys[:-1]).any():
+        keys.sort()
+    return keys
+
+
+def _distinct(ordered: np.ndarray) -> np.ndarray:
+    is_first = np.ones(len(ordered), dtype=bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return ordered if is_first.all() else ordered[is_first]

@@ -14,7 +14,13 @@ from oversmooth_cli.jit import kernel
 
 
 @kernel()
-def _group_by_row(rows: np.ndarray, indptr: np.ndarray, order: np.ndarray) -> None:
+def _group_by_row(
+    rows: np.ndarray,
+    columns: np.ndarray,
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    order: np.ndarray,
+) -> None:
     """A counting sort: `order[indptr[r]:indptr[r + 1]]` become the positions that hold r."""
     for row in rows:
         indptr[row] += 1
@@ -22,7 +28,8 @@ def _group_by_row(rows: np.ndarray, indptr: np.ndarray, order: np.ndarray) -> No
         indptr[row] += indptr[row - 1]
     for position in range(len(rows) - 1, -1, -1):
         indptr[rows[position]] -= 1
-        order[indptr[rows[position]]] = position
+        place = indptr[rows[position]]
+        indices[place], order[place] = columns[position], position
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +46,19 @@ class Sparse:
     def by_row(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """CSR: where each row starts, the columns, and where each entry is in `values`."""
         indptr = np.zeros(self.shape[0] + 1, np.int64)
-        order = np.empty(len(self.rows), np.int64)
-        _group_by_row(np.ascontiguousarray(self.rows, np.int64), indptr, order)
-        return indptr, self.columns[order].astype(np.uint32), order
+        indices, order = np.empty(len(self.rows), np.uint32), np.empty(len(self.rows), np.int64)
+        rows, columns = (np.ascontiguousarray(ids, np.int64) for ids in (self.rows, self.columns))
+        _group_by_row(rows, columns, indptr, indices, order)
+        return indptr, indices, order
 
     @cached_property
     def csr32(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         indptr, indices, order = self.by_row
-        return indptr.view(np.uint64), indices, self.values[order].astype(np.float32, copy=False)
+        return (
+            indptr.view(np.uint64),
+            indices,
+            self.values.astype(np.float32, copy=False).take(order),
+        )
 
     @cached_property
     def transposed(self) -> "Sparse":

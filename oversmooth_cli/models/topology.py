@@ -50,25 +50,32 @@ class Wiring:
         as_given = self.source, self.target, self.weights
         source, target, weights = as_given if kind in ("sum", "mean") else self._with_loops(kind)
         if kind != "sum":
-            degree = np.bincount(target, weights, self.num_nodes)
+            degree = np.bincount(target, weights, self.num_nodes).astype(np.float64, copy=False)
             degree[degree == 0] = np.inf
-            divisor = np.sqrt(degree[source] * degree[target]) if kind == "dad" else degree[target]
-            weights = weights / divisor
+            if kind == "dad":
+                root = 1 / np.sqrt(degree)
+                weights = weights * root.take(source) * root.take(target)
+            else:
+                weights = weights / degree.take(target)
         return self._matrix(source, target, weights)
 
     def _with_loops(self, kind: Kind) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         proper = self.source != self.target
-        source, target = self.source[proper], self.target[proper]
+        has_loops = not proper.all()
+        source, target, weights = (
+            part[proper] if has_loops else part for part in (self.source, self.target, self.weights)
+        )
         loop_weights = np.ones(self.num_nodes)
         if kind == "walk":
             looped = np.flatnonzero(np.bincount(target, minlength=self.num_nodes) == 0)
         else:
             looped = np.arange(self.num_nodes)
-            loop_weights[self.source[~proper]] = self.weights[~proper]
+            if has_loops:
+                loop_weights[self.source[~proper]] = self.weights[~proper]
         return (
             np.concatenate([source, looped]),
             np.concatenate([target, looped]),
-            np.concatenate([self.weights[proper], loop_weights[looped]]),
+            np.concatenate([weights, loop_weights[looped]]),
         )
 
     def _matrix(self, source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> Sparse:

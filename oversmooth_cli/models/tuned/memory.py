@@ -75,8 +75,8 @@ class Pool:
         return matrix
 
     def _capacity(self, rows: int) -> int:
-        """Mini-batches differ in size, so they share memory that is up to twice what they need."""
+        """Mini-batches differ in size, so they share memory with room to spare."""
         known = set(self._capacities.values())
-        fitting = [capacity for capacity in known if rows <= capacity <= 2 * rows]
-        self._capacities[rows] = min(fitting, default=rows + min(rows // 4, 4096) + 1)
+        fitting = [capacity for capacity in known if rows <= capacity <= 4 * rows]
+        self._capacities[rows] = min(fitting, default=rows + min(rows, 4096) + 1)
         return self._capacities[rows]

@@ -1,8 +1,9 @@
 """A whole network, run by the tuned kernels, as one node of torch's autograd."""
 
+import gc
 import weakref
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -52,8 +53,17 @@ class TunedNetwork:
         logits: Tensor = _Pass.apply(compute, tape, self.flats, *(f.values for f in self.flats))
         return logits
 
-    def working(self) -> AbstractContextManager[None]:
-        return threads_for_kernels()
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """A deep tape is many objects but no garbage, and would set off full collections."""
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            with threads_for_kernels():
+                yield
+        finally:
+            if was_collecting:
+                gc.enable()
 
     def release(self) -> Network:
         """The network, with parameters of its own again."""
