@@ -11,6 +11,7 @@ from oversmooth_cli.receptive.probes import FOLDS, cross_validate, deal_folds
 from oversmooth_cli.receptive.rings import sample_of
 from oversmooth_cli.receptive.scoring import Metric, chance_credits, choose_metric, credits
 from oversmooth_cli.receptive.summaries import is_pooled, summarise
+from oversmooth_cli.threads import blas_threads
 
 FEWEST_LABELS = 50
 MOST_ITEMS = 4000
@@ -96,9 +97,11 @@ def measure_task(
             f"There are too few labels to tell a radius: {len(items)} are usable, and it takes "
             f"{FEWEST_LABELS}, in two or more classes of {FOLDS} or more each.",
         )
-    summaries = summarise(graph, items, min(hops, MOST_PROBED_HOPS), seed)
     metric = choose_metric(labels, graph.score)
-    answers = cross_validate(summaries, labels, deal_folds(labels, seed), metric)
+    # NumPy and SciPy each bring a BLAS, whose threads fight over the many small solves.
+    with blas_threads(1):
+        summaries = summarise(graph, items, min(hops, MOST_PROBED_HOPS), seed)
+        answers = cross_validate(summaries, labels, deal_folds(labels, seed), metric)
     joint, additive, smoothed = (
         np.stack([credits(metric, row, labels) for row in rows], axis=1)
         for rows in (answers.joint, answers.additive, answers.smoothed)
