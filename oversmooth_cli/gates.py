@@ -12,6 +12,7 @@ from oversmooth_cli.report import (
     AXES,
     FINDING_CODES,
     FINDINGS_BY_COMMAND,
+    REACH_FINDINGS,
     GateResult,
     Report,
     Row,
@@ -104,6 +105,8 @@ class NoFinding:
 
     def check(self, report: Report) -> list[GateResult]:
         found = [code for code in finding_codes(report) if self.code in ("any", code)]
+        if not found and (reason := _why_not_judged(report, self.code)):
+            raise InputError(f"--fail-on {self.code} could not fail: {reason}.")
         return [GateResult(self.rule, len(found), not found, ", ".join(dict.fromkeys(found)))]
 
 
@@ -142,6 +145,10 @@ def parse_threshold(rule: str) -> Threshold:
 
 def parse_finding_gate(name: str, command: str) -> NoFinding:
     code = choose("finding code", name, ("any", *FINDING_CODES))
+    if not FINDINGS_BY_COMMAND[command]:
+        raise InputError(
+            f"--fail-on {code} could not fail: osm {command} has no findings. Use --fail-if."
+        )
     if code not in ("any", *FINDINGS_BY_COMMAND[command]):
         finder = next(other for other, codes in FINDINGS_BY_COMMAND.items() if code in codes)
         raise InputError(
@@ -159,6 +166,21 @@ def finding_codes(report: Report) -> list[str]:
     own = [finding.code for finding in report.findings]
     runs = report.tables["runs"].rows if "runs" in report.tables else []
     return own + [code for run in runs for code in run.get("findings") or () if code not in own]
+
+
+def _why_not_judged(report: Report, code: str) -> str | None:
+    """What kept this run from looking for the finding, so that its absence proves nothing."""
+    if report.command == "synthetic" and report.settings.get("grid"):
+        return "--grid makes no diagnosis. Run one case, or use --fail-if"
+    if report.command != "receptive-field":
+        return None
+    if "model_steps" not in report.summary:
+        return "findings are about a model. Add --checkpoint, or use --fail-if"
+    if report.settings.get("node") is not None:
+        return "one node gives no findings. Leave out --node"
+    if code in REACH_FINDINGS and report.summary["recommended_depth"] is None:
+        return "it needs the task's radius, which was not found. The report says why"
+    return None
 
 
 def _find(report: Report, name: str) -> tuple[list[Row], str]:

@@ -27,7 +27,7 @@ FINDINGS_BY_COMMAND = {
     "measure": LAYER_FINDINGS,
     "train": LAYER_FINDINGS,
     "synthetic": LAYER_FINDINGS,
-    "receptive-field": REACH_FINDINGS,
+    "receptive-field": (*REACH_FINDINGS, "dead-network", "non-finite"),
     "rewire": (),
 }
 

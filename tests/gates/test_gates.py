@@ -127,6 +127,12 @@ def test_gates_on_findings():
         parse_gates("measure", fail_on="rank-colapse")
 
 
+@pytest.mark.parametrize(("command", "settings"), [("rewire", {}), ("synthetic", {"grid": True})])
+def test_a_run_without_a_diagnosis_cannot_pass_a_gate_on_findings(command, settings):
+    with pytest.raises(InputError, match="could not fail"):
+        check(Report(command, settings, {}, {}), fail_on="any")
+
+
 def test_a_finding_in_one_run_of_a_sweep_counts():
     runs = Table([{"findings": []}, {"findings": ["dead-network"]}])
     assert not check(Report("train", {}, {}, {"runs": runs}), fail_on="dead-network").passed

@@ -11,6 +11,7 @@ import pytest
 import torch
 from torch_geometric.nn import GCN, SimpleConv
 
+from oversmooth_cli import InputError, check
 from oversmooth_cli.cli.main import run
 from oversmooth_cli.graphs.load import load_graph
 from oversmooth_cli.graphs.splits import choose_splits
@@ -175,6 +176,24 @@ def test_a_dead_model_has_no_influence_radius():
     report = receptive_field("sbm:n=100,features=16", checkpoint=model)
     assert codes(report) == ["dead-network"]
     assert report.to_dict()["summary"]["influence_radius"] is None
+    assert not check(report, fail_on="dead-network").passed
+
+
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [
+        ({"checkpoint": None}, "Add --checkpoint"),
+        ({"node": "3"}, "Leave out --node"),
+        ({"graph": "cycle:n=30"}, "needs the task's radius"),
+    ],
+)
+def test_a_gate_on_a_finding_that_was_not_looked_for_is_refused(options, remedy):
+    torch.manual_seed(0)
+    graph = load_graph(options.get("graph", "sbm:n=100"))
+    graph = replace(graph, features=np.ones((graph.num_nodes, 4), np.float32))
+    report = receptive_field(**{"checkpoint": GCN(4, 16, 2, 3)} | options | {"graph": graph})
+    with pytest.raises(InputError, match=remedy):
+        check(report, fail_on="under-reaching")
 
 
 def test_test_labels_do_not_reach_the_advice():
