@@ -52,17 +52,14 @@ class Track:
     def evidence(self) -> Evidence:
         return start_evidence(self.graph, self.probe, self.node_type)
 
+    def row_of(self, layer: LayerState) -> Row:
+        """The layer's metrics, with nothing kept and no evidence gathered."""
+        return self._place(layer) | self._measure(self._state(layer))
+
     def add(self, layer: LayerState) -> None:
-        state = State.of(
-            layer.values,
-            self.topology,
-            self.operator,
-            weight_norm=layer.weight_norm,
-            probe=self.probe,
-        )
+        state = self._state(layer)
         values = dict.fromkeys(self.metrics) if self.brief else self._measure(state)
-        typed = {} if self.node_type is None else {"node_type": self.node_type}
-        self.rows.append({"layer": layer.layer, **typed, "source": layer.source, **values})
+        self.rows.append(self._place(layer) | {"source": layer.source} | values)
         if layer.is_output:
             self.evidence.output_finite = bool(state.finite.all())
             return
@@ -89,6 +86,19 @@ class Track:
     def probe_smoothed_input(self) -> None:
         if self.probe is not None and self._input is not None:
             self.evidence.smoothed_score = self.probe.smoothed_score(self._input)
+
+    def _place(self, layer: LayerState) -> Row:
+        typed = {} if self.node_type is None else {"node_type": self.node_type}
+        return {"layer": layer.layer, **typed}
+
+    def _state(self, layer: LayerState) -> State:
+        return State.of(
+            layer.values,
+            self.topology,
+            self.operator,
+            weight_norm=layer.weight_norm,
+            probe=self.probe,
+        )
 
     def _measure(self, state: State) -> Row:
         has_edges = self.node_type is None or self.topology.adjacency.num_edges > 0

@@ -7,16 +7,14 @@ from typing import Any
 import torch
 from torch import nn
 
+from oversmooth_cli.engine.examine_track import Track
 from oversmooth_cli.engine.foreign.following import PathChangedError
 from oversmooth_cli.engine.foreign.subject import ForeignSubject, checked_model, is_lazy
 from oversmooth_cli.engine.sources import Opened, open_subject
 from oversmooth_cli.engine.subject import LayerState
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.figures import Figure, Lines, Series
-from oversmooth_cli.metrics.evaluate import MetricNames, choose_metrics, measure_state
-from oversmooth_cli.metrics.probe import LabelProbe
-from oversmooth_cli.metrics.state import State
-from oversmooth_cli.metrics.topology import Topology
+from oversmooth_cli.metrics.evaluate import MetricNames, choose_metrics
 from oversmooth_cli.report import Report, Row, Table
 from oversmooth_cli.workflows.measure import report_on
 
@@ -54,7 +52,7 @@ class Recorder:
         self._seed = seed
         self._metrics = choose_metrics(metrics, labelled=True)
         self._opened: Opened | None = None
-        self._contexts: dict[str | None, tuple[Topology, LabelProbe | None]] = {}
+        self._tracks: dict[str | None, Track] = {}
         self._calls = 0
         self._epochs: list[Row] = []
         self._layers: list[Row] = []
@@ -110,29 +108,20 @@ class Recorder:
         subject, rows = self._subject(), []
 
         def observe(layer: LayerState) -> None:
-            if layer.layer == 0 or layer.is_output:
-                return
-            topology, probe = self._context(subject, layer.node_type)
-            operator = subject.operator or "dad"
-            state = State.of(
-                layer.values, topology, operator, weight_norm=layer.weight_norm, probe=probe
-            )
-            typed = {} if layer.node_type is None else {"node_type": layer.node_type}
-            rows.append({"layer": layer.layer, **typed, **measure_state(state, self._metrics)})
+            if layer.layer > 0 and not layer.is_output:
+                rows.append(self._track(subject, layer.node_type).row_of(layer))
 
         with torch.no_grad():
             subject.run(observe=observe)
         return rows
 
-    def _context(
-        self, subject: ForeignSubject, node_type: str | None
-    ) -> tuple[Topology, LabelProbe | None]:
-        if node_type not in self._contexts:
-            graph, probe = subject.graph_of(node_type), None
-            if "probe_score" in self._metrics:
-                probe = LabelProbe.of(graph, next(iter(graph.splits), None), self._seed)
-            self._contexts[node_type] = Topology.of(graph), probe
-        return self._contexts[node_type]
+    def _track(self, subject: ForeignSubject, node_type: str | None) -> Track:
+        if node_type not in self._tracks:
+            graph, operator = subject.graph_of(node_type), subject.operator or "dad"
+            split = next(iter(graph.splits), None)
+            track = Track(graph, node_type, operator, self._metrics, split, self._seed)
+            self._tracks[node_type] = track
+        return self._tracks[node_type]
 
     def _panel(self, name: str) -> Lines:
         if name not in self._metrics:

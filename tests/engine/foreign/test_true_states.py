@@ -1,9 +1,11 @@
 """The states that are found equal those that each model records of itself."""
 
 import pytest
+import torch
 import torch_geometric.nn as gnn
 from torch import nn
 
+from oversmooth_cli import Recorder
 from oversmooth_cli.engine.foreign import subject
 from tests.engine.foreign import zoo
 from tests.engine.foreign.models_graph import GRAPH_MODELS, TYPED_MODELS
@@ -93,3 +95,21 @@ class NormsOfEachGraph(nn.Module):
 def test_a_written_out_norm_is_read_whole_and_named():
     states = zoo.compare(NormsOfEachGraph, zoo.many_graphs()).check().states
     assert [state.source for state in states[1:]] == [f"convs.{k} > norms.{k}" for k in range(3)]
+
+
+def test_a_recorder_gives_the_tables_values_for_each_node_type():
+    data = zoo.papers_and_authors(18, 11)
+    alone = torch.arange(11).repeat(2, 1)  # no two authors share a paper, so they have no links
+    data["writes"].edge_index = data["by"].edge_index = alone
+    model = TYPED_MODELS["HeteroConv"]()
+    model.truth(data)  # gives the lazy layers their weights
+    recorder = Recorder(model, data, metrics="dirichlet_norm,erank")
+    recorder.record()
+    tables = recorder.report().tables
+    by_place = {(row["layer"], row["node_type"]): row for row in tables["layers"].rows}
+    history = tables["history"].rows
+    assert {row["dirichlet_norm"] for row in history if row["node_type"] == "author"} == {None}
+    for row in history:
+        expected = by_place[row["layer"], row["node_type"]]
+        assert row["erank"] == pytest.approx(expected["erank"])
+        assert row["dirichlet_norm"] == pytest.approx(expected["dirichlet_norm"])
