@@ -7,11 +7,11 @@ import numpy as np
 from benchmarks import inputs
 from benchmarks.harness import Case, Sampled, osm, python
 from oversmooth_cli.curvature.compute import edge_values
-from oversmooth_cli.curvature.rows import thread_count
 from oversmooth_cli.graphs.adjacency import Adjacency
-from oversmooth_cli.graphs.arcs import simple_graph
+from oversmooth_cli.graphs.building import simple_graph
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.graphs.writers import write_graph
+from oversmooth_cli.parallel import thread_count
 from oversmooth_cli.rewiring.apply import rewire_graph
 from oversmooth_cli.workflows.edge_curvature import edge_curvature
 from tests.curvature import direct

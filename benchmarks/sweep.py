@@ -74,7 +74,7 @@ def as_pyg(source):
 
     from oversmooth_cli.graphs.features import with_default_features
     from oversmooth_cli.graphs.splits import choose_splits
-    from oversmooth_cli.graphs.subset import take_graphs
+    from oversmooth_cli.graphs.subset import GraphPicker
 
     def data_of(graph):
         x, edge_index, y = map(torch.tensor, (graph.features, graph.edge_index, graph.labels))
@@ -82,7 +82,8 @@ def as_pyg(source):
 
     graph = with_default_features(inputs.dataset(source))
     if graph.task == "graph":
-        data = [data_of(take_graphs(graph, np.array([i]))) for i in range(graph.num_graphs)]
+        picker = GraphPicker(graph)
+        data = [data_of(picker.take(np.array([i]))) for i in range(graph.num_graphs)]
     else:
         data = data_of(graph)
     split = vars(choose_splits(graph, None, 0)[0])

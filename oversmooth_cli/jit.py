@@ -3,21 +3,20 @@
 import functools
 import hashlib
 import pickle
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.files import atomic_write
 
-# Typed as Any so that mypy accepts it where it expects `range`.
-prange: Any = numba.prange
+CACHE_LINE = 64
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -27,7 +26,7 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
         # numba raises where it finds no writable folder, and then each run compiles for itself.
         with suppress(RuntimeError):
-            cache: Any = FunctionCache(function)
+            cache: Any = _Cache(function)
             cache._cache_file = _CompiledFiles(cache._impl, Path(function.__code__.co_filename))
             compiled._cache = cache
         return compiled
@@ -35,19 +34,18 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     return compile_
 
 
-def thread_map(function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
-    """`map` on the allowed threads, for work that lets go of the interpreter lock."""
-    if (threads := numba.get_num_threads()) == 1:
-        return list(map(function, *arguments))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(function, *arguments))
-
-
 @functools.cache
 def _folder_stamp(folder: Path) -> list[tuple[str, int, int]]:
     """A kernel holds the code that it calls, so it is stale once a neighbouring file changes."""
     files = [(path.name, path.stat()) for path in sorted(folder.glob("*.py"))]
     return [(name, stat.st_size, stat.st_mtime_ns) for name, stat in files]
+
+
+class _Cache(FunctionCache):
+    def load_overload(self, signature: Any, target: Any) -> Any:
+        """numba's own first loads its whole compiler, and with it SciPy: a fifth of a second."""
+        rtsys.initialize(target)
+        return self._load_overload(signature, target)
 
 
 class _CompiledFiles:

@@ -42,7 +42,7 @@ def progress(title: str, total: int | None) -> Iterator[Advance]:
 
         def advance(steps: int = 1, status: str = "") -> None:
             nonlocal done, due, show
-            done += steps
+            done = min(done + steps, total) if total else done + steps
             if time.monotonic() < due:
                 return
             if on_terminal:

@@ -65,6 +65,12 @@ def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
     return name.strip(), options
 
 
+def write_spec(name: object, options: Mapping[str, str]) -> str:
+    """The inverse of `parse_spec`."""
+    listing = ",".join(f"{canonical(key)}={value}" for key, value in options.items())
+    return f"{name}:{listing}" if listing else str(name)
+
+
 def typed_options(name: str, given: Mapping[str, str], owner: Callable[..., Any]) -> dict[str, Any]:
     """Convert options by the types of `owner`'s keyword-only parameters, which declare them.
 

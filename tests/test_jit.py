@@ -44,3 +44,9 @@ def test_a_change_to_a_neighbouring_file_recompiles(tmp_path):
     for factor in (2, 30):
         (tmp_path / "factor.py").write_text(f"FACTOR = {factor}")
         assert run(tmp_path)[0] == str(2 * factor)
+
+
+def test_cached_code_loads_without_numbas_compiler(tmp_path):
+    probe = "import sys; print('numba.np.linalg' in sys.modules)"
+    (tmp_path / "script.py").write_text(SCRIPT + probe)
+    assert [run(tmp_path)[-1] for _ in range(2)] == ["True", "False"]

@@ -6,11 +6,11 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from oversmooth_cli.errors import InputError
+from oversmooth_cli.errors import InputError, causes_of
 from oversmooth_cli.memory import is_out_of_memory
 
 DEFECT = 1
@@ -52,7 +52,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def _explain(error: BaseException) -> int:
     # Libraries wrap these in errors of their own, such as an ImportError or a SystemExit.
-    causes = list(_chain(error))
+    causes = list(causes_of(error))
     if _lost_interrupt.is_set() or any(isinstance(cause, KeyboardInterrupt) for cause in causes):
         return INTERRUPTED
     if isinstance(error, InputError):
@@ -69,12 +69,6 @@ def _explain(error: BaseException) -> int:
     traceback.print_exception(error)
     print("\nThis is a defect in osm. Please report it with the text above.", file=sys.stderr)
     return DEFECT
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__context__
 
 
 def _complain(message: str) -> int:

@@ -26,7 +26,6 @@ class LabelMixing:
     low_edges: int
     low_share: float
     other_share: float
-    chance_share: float
     p_value: float
 
     @property
@@ -69,7 +68,6 @@ def label_mixing(
         low_edges=int(is_low.sum()),
         low_share=float(mixed[is_low].mean()),
         other_share=float(mixed[~is_low].mean()),
-        chance_share=float(1 - np.sum((counts / counts.sum()) ** 2)),
         p_value=_p_value(edges, is_low, labels, np.random.default_rng(seed)),
     )
 

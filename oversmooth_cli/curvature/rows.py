@@ -1,17 +1,13 @@
 """Neighbour lists as the kernels read them, and the loop that shares edges between threads."""
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from oversmooth_cli.graphs.adjacency import Adjacency
 from oversmooth_cli.jit import kernel
+from oversmooth_cli.parallel import take_turns, thread_count
 from oversmooth_cli.progress import progress
 
 # These kernels allocate nothing. Counting references to their arrays would double their cost.
@@ -21,8 +17,6 @@ inner_kernel = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_
 WORK_PER_EDGE = 30
 CHUNKS_PER_THREAD = 16
 MOST_UNITS_PER_CHUNK = 200
-
-Worker = Callable[[slice], Any]
 
 
 class Rows(NamedTuple):
@@ -69,47 +63,6 @@ def larger_end_first(rows: Rows, edges: np.ndarray) -> tuple[np.ndarray, np.ndar
     return owners, u + v - owners
 
 
-def thread_count() -> int:
-    return int(numba.get_num_threads())
-
-
-def share_out(title: str, total: int, units: int, start_worker: Callable[[], Worker]) -> None:
-    """Run `start_worker()(chunk)` on slices of `range(total)`, one worker for each thread.
-
-    The job has `units` of work that are each worth waking a thread for. The calling thread works
-    too, and between its chunks it shows progress and hears Ctrl-C.
-    """
-    threads = min(thread_count(), units) if units > 1 else 1
-    chunks = max(min(units, CHUNKS_PER_THREAD * threads), units // MOST_UNITS_PER_CHUNK, 1)
-    size = total // chunks + 1
-    starts = range(0, total, size)
-    pending, done = iter(starts), 0
-
-    def work() -> Iterator[int]:
-        worker = start_worker()
-        for start in pending:
-            worker(slice(start, start + size))
-            yield min(start + size, total)
-
-    futures = [_pool(thread_count(), os.getpid()).submit(list, work()) for _ in range(threads - 1)]
-    try:
-        with progress(title, total) as advance:
-            for reached in work():
-                advance(reached - done)
-                done = reached
-    finally:
-        deque(pending, maxlen=0)
-    for future in futures:
-        if not future.cancel():
-            future.result()
-
-
-@cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Kept, as starting threads costs as much as a small graph. A forked process needs its own."""
-    return ThreadPoolExecutor(threads - 1)
-
-
 def map_edges(
     title: str,
     adjacency: Adjacency,
@@ -121,7 +74,8 @@ def map_edges(
     """A value for each of `edges`, from `fill(scratch, owners, others, values)` on all threads.
 
     An edge's owner is its end of larger degree. Edges come grouped by owner, so that a hub's
-    neighbourhood is read once for all of its edges. An edge's work is the product of its degrees.
+    neighbourhood is read once for all of its edges. An edge's work is the product of its degrees,
+    and `work_per_unit` of it is worth waking a thread for.
     """
     owners, others = larger_end_first(rows_of(adjacency), edges)
     work = np.dot(adjacency.degree[owners], adjacency.degree[others]) + WORK_PER_EDGE * len(owners)
@@ -130,10 +84,18 @@ def map_edges(
     owners, others = keys >> 32, others[order]
     values, in_given_order = np.empty(len(order)), np.empty(len(order))
 
-    def start_worker() -> Worker:
-        scratch = make_scratch()
-        return lambda chunk: fill(scratch, owners[chunk], others[chunk], values[chunk])
+    units = int(work) // work_per_unit
+    threads = max(min(thread_count(), units), 1)
+    chunks = max(min(units, CHUNKS_PER_THREAD * threads), units // MOST_UNITS_PER_CHUNK, 1)
+    size = len(order) // chunks + 1
 
-    share_out(title, len(order), int(work) // work_per_unit, start_worker)
+    def fill_chunks(numbers: Iterator[int]) -> None:
+        scratch = make_scratch()
+        for number in numbers:
+            chunk = slice(number * size, (number + 1) * size)
+            fill(scratch, owners[chunk], others[chunk], values[chunk])
+
+    with progress(title, len(order)) as advance:
+        take_turns(fill_chunks, -(-len(order) // size), threads, lambda done: advance(done * size))
     in_given_order[order] = values
     return in_given_order

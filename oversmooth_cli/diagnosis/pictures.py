@@ -93,7 +93,7 @@ class Album:
         if labels is None:
             return None
         if self.graph.task == "graph":
-            rows = np.searchsorted(self.graph.graph_starts, rows, "right") - 1
+            rows = self.graph.graph_of_node[rows]
         return np.asarray(labels[rows])
 
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from oversmooth_cli.diagnosis.evidence import Evidence
+from oversmooth_cli.engine.foreign.arguments import tensors_in
 from oversmooth_cli.engine.subject import LayerState, Subject
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.metrics.state import to_matrix
@@ -142,9 +143,5 @@ def _gradient_norms(subject: Subject, seed: int) -> dict[Place, float]:
 
 
 def _tensors(output: Any) -> list[Tensor]:
-    if isinstance(output, Mapping):
-        output = list(output.values())
-    if isinstance(output, list | tuple):
-        return [tensor for part in output for tensor in _tensors(part)]
-    is_usable = isinstance(output, Tensor) and output.is_floating_point() and output.numel() > 0
-    return [torch.atleast_1d(output)] if is_usable else []
+    found = tensors_in(output)
+    return [torch.atleast_1d(each) for each in found if each.is_floating_point() and each.numel()]

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from oversmooth_cli.graphs.arcs import arc_keys, distinct_of_sorted
+
 
 @dataclass(frozen=True, eq=False)
 class Adjacency:
@@ -20,12 +22,12 @@ class Adjacency:
         source, target = np.asarray(arcs, dtype=np.int64)
         if not (proper := source != target).all():
             source, target = source[proper], target[proper]
-        forth, back = _keys(source, target), _keys(target, source)
+        forth, back = arc_keys(source, target), arc_keys(target, source)
         # Most graphs arrive with both directions listed, which halves the work.
         if source.sum() == target.sum() and np.array_equal(keys := _sorted(forth), _sorted(back)):
-            keys = _distinct(keys)
+            keys = distinct_of_sorted(keys)
         else:
-            keys = _distinct(_sorted(np.concatenate([forth, back])))
+            keys = distinct_of_sorted(_sorted(np.concatenate([forth, back])))
         indptr = np.searchsorted(keys, np.arange(num_nodes + 1, dtype=np.int64) << 32)
         return cls(indptr.astype(np.int64), keys.astype(np.int32))
 
@@ -55,9 +57,9 @@ class Adjacency:
     @cached_property
     def component(self) -> np.ndarray:
         """Each node's connected component, numbered from 0."""
-        from scipy.sparse.csgraph import connected_components
+        from oversmooth_cli.graphs.components import number_components
 
-        return np.asarray(connected_components(self.to_scipy(), directed=False)[1])
+        return number_components(self.indptr, self.indices)
 
     def to_scipy(self) -> Any:
         from scipy.sparse import csr_array
@@ -66,19 +68,7 @@ class Adjacency:
         return csr_array((np.ones(len(self.indices)), self.indices, self.indptr), shape=shape)
 
 
-def _keys(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    keys = rows << 32
-    keys |= columns
-    return keys
-
-
 def _sorted(keys: np.ndarray) -> np.ndarray:
     if (keys[1:] < keys[:-1]).any():
         keys.sort()
     return keys
-
-
-def _distinct(ordered: np.ndarray) -> np.ndarray:
-    is_first = np.ones(len(ordered), dtype=bool)
-    is_first[1:] = ordered[1:] != ordered[:-1]
-    return ordered if is_first.all() else ordered[is_first]

@@ -2,10 +2,6 @@
 
 import numpy as np
 
-from oversmooth_cli.graphs.adjacency import Adjacency
-from oversmooth_cli.graphs.graph import Graph
-from oversmooth_cli.limits import check_limit
-
 
 def arc_keys(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """One int64 an arc, which sorts by source and then target."""
@@ -30,29 +26,15 @@ def starts_run(ordered: np.ndarray) -> np.ndarray:
 
 def distinct(values: np.ndarray) -> np.ndarray:
     """As `np.unique`, whose hash table is many times slower than a sort on millions of keys."""
-    ordered = np.sort(values)
-    return ordered[starts_run(ordered)]
+    return distinct_of_sorted(np.sort(values))
 
 
-def check_size(nodes: int, edges: float) -> None:
-    check_limit("nodes", nodes)
-    check_limit("edges", int(edges))
+def distinct_of_sorted(ordered: np.ndarray) -> np.ndarray:
+    is_first = starts_run(ordered)
+    return ordered if is_first.all() else ordered[is_first]
 
 
-def simple_graph(num_nodes: int, edges: np.ndarray) -> Graph:
-    """The undirected graph of `edges`, without loops or repeats."""
-    return Graph(num_nodes, Adjacency.from_arcs(edges, num_nodes).arcs)
-
-
-def chain(nodes: np.ndarray) -> np.ndarray:
-    """Edges from each node to the next."""
-    return np.stack([nodes[:-1], nodes[1:]])
-
-
-def random_pairs(count: int, probability: float, random: np.random.Generator) -> np.ndarray:
-    """Each pair of `count` nodes with the given probability, in time linear in the result."""
-    pairs = count * (count - 1) // 2
-    ranks = random.choice(pairs, random.binomial(pairs, probability), replace=False, shuffle=False)
-    # Pair k joins node k mod N to the one that is k div N + 1 places further round a circle.
-    gap, first = np.divmod(ranks, count)
-    return np.stack([first, (first + gap + 1) % count])
+def joined_ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """`arange(start, start + size)` of each, end to end: the places of some rows' entries."""
+    places = (starts - sizes.cumsum() + sizes).repeat(sizes)
+    return np.asarray(places + np.arange(len(places)))

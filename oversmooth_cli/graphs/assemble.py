@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from oversmooth_cli.errors import InputError
-from oversmooth_cli.graphs.arcs import arc_keys, arcs_of, check_size, starts_run
+from oversmooth_cli.graphs.arcs import arc_keys, arcs_of, starts_run
+from oversmooth_cli.graphs.building import check_size
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.graphs.source import Source
 

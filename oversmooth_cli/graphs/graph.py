@@ -81,6 +81,10 @@ class Graph:
             return np.array([0, self.num_nodes])
         return np.concatenate([[0], np.cumsum(np.bincount(self.graph_index))])
 
+    @cached_property
+    def graph_of_node(self) -> np.ndarray:
+        return np.zeros(self.num_nodes, np.int64) if self.graph_index is None else self.graph_index
+
     @property
     def num_graphs(self) -> int:
         return len(self.graph_starts) - 1

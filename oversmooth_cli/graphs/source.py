@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from oversmooth_cli.errors import InputError
-from oversmooth_cli.registry import parse_spec, typed_options
+from oversmooth_cli.registry import parse_spec, typed_options, write_spec
 
 Options = TypeVar("Options")
 
@@ -33,9 +33,7 @@ class Source:
 
     def spelled(self, options: str) -> str:
         """What to type in order to add `options`."""
-        added = parse_spec(f":{options}")[1]
-        listing = ",".join(f"{key}={value}" for key, value in {**self.given, **added}.items())
-        return f"{self.path}:{listing}"
+        return write_spec(self.path, {**self.given, **parse_spec(f":{options}")[1]})
 
     def ambiguous(self, cause: str, *choices: str) -> InputError:
         remedy = " or ".join(self.spelled(choice) for choice in choices)

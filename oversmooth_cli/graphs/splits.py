@@ -50,6 +50,13 @@ def with_validation(split: Split) -> Split:
     return Split(split.train[~is_held_out], split.train[is_held_out], split.test)
 
 
+def deal(labels: np.ndarray, piles: int, random: np.random.Generator) -> np.ndarray:
+    """The pile that each item lands on when shuffled classes are dealt round in turn."""
+    pile = np.empty(len(labels), dtype=np.int64)
+    pile[np.lexsort((random.random(len(labels)), labels))] = np.arange(len(labels)) % piles
+    return pile
+
+
 def _random_split(items: np.ndarray, random: np.random.Generator) -> Split:
     held_out = round(len(items) / 5)
     test, validation, train = np.split(random.permutation(items), [held_out, 2 * held_out])
@@ -60,18 +67,11 @@ def _stratified_folds(
     items: np.ndarray, labels: np.ndarray, random: np.random.Generator
 ) -> tuple[Split, ...]:
     """Errica et al. 2020: ten stratified folds, with a stratified 90/10 holdout inside each."""
-
-    def deal(pool: np.ndarray) -> np.ndarray:
-        """The pile that each item lands on when shuffled classes are dealt round in turn."""
-        pile = np.empty(len(pool), dtype=np.int64)
-        pile[np.lexsort((random.random(len(pool)), labels[pool]))] = np.arange(len(pool)) % FOLDS
-        return pile
-
-    fold = deal(items)
+    fold = deal(labels[items], FOLDS, random)
     splits = []
     for number in range(FOLDS):
         rest = items[fold != number]
-        is_held_out = deal(rest) == FOLDS // 2
+        is_held_out = deal(labels[rest], FOLDS, random) == FOLDS // 2
         splits.append(Split(rest[~is_held_out], rest[is_held_out], items[fold == number]))
     return tuple(splits)
 

@@ -1,20 +1,15 @@
 """Some of a dataset's graphs, as a dataset of their own."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from oversmooth_cli.graphs.arcs import joined_ranges
 from oversmooth_cli.graphs.graph import Graph
 
 
-def take_graphs(graph: Graph, ids: Sequence[int] | np.ndarray) -> Graph:
-    """The graphs `ids`, in that order and with no splits. Each keeps the order of its arcs."""
-    return GraphPicker(graph).take(np.asarray(ids, dtype=np.int64))
-
-
 class GraphPicker:
-    """`take_graphs` again and again, each time at a cost linear in what is taken."""
+    """Takes graphs again and again, each time at a cost linear in what is taken."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -23,8 +18,11 @@ class GraphPicker:
         self._alternate = None if alternate is None else _ArcsByGraph(graph, alternate)
 
     def take(self, ids: np.ndarray) -> Graph:
+        """The graphs `ids`, in that order and with no splits. Each keeps the order of its arcs."""
         graph = self.graph
-        nodes, sizes, shift = _ranges(graph.graph_starts, ids)
+        starts, stops = graph.graph_starts[ids], graph.graph_starts[ids + 1]
+        sizes = stops - starts
+        nodes, shift = joined_ranges(starts, sizes), stops - sizes.cumsum()
         arcs, kept = self._arcs.take(ids, shift)
         return replace(
             graph,
@@ -45,7 +43,7 @@ class GraphPicker:
 
 class _ArcsByGraph:
     def __init__(self, graph: Graph, arcs: np.ndarray) -> None:
-        owner = np.searchsorted(graph.graph_starts, arcs[0], side="right") - 1
+        owner = graph.graph_of_node[arcs[0]]
         self._arcs, self._order = arcs, np.argsort(owner, kind="stable")
         self._starts = np.concatenate(
             [[0], np.bincount(owner, minlength=graph.num_graphs).cumsum()]
@@ -53,17 +51,10 @@ class _ArcsByGraph:
 
     def take(self, ids: np.ndarray, node_shift: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The renumbered arcs of the graphs `ids`, and their positions in the whole list."""
-        grouped, counts, _ = _ranges(self._starts, ids)
-        kept = self._order[grouped]
+        starts = self._starts[ids]
+        counts = self._starts[ids + 1] - starts
+        kept = self._order[joined_ranges(starts, counts)]
         return self._arcs.take(kept, axis=1) - node_shift.repeat(counts), kept
-
-
-def _ranges(starts: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The ranges `ids` end to end, their sizes, and how far back each has moved."""
-    sizes = starts[ids + 1] - starts[ids]
-    shift = (starts[ids + 1] - sizes.cumsum()).astype(np.int64)
-    shifts = shift.repeat(sizes)
-    return np.arange(len(shifts)) + shifts, sizes, shift
 
 
 def _rows(array: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:

@@ -12,11 +12,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from oversmooth_cli.jit import kernel
+from oversmooth_cli.jit import CACHE_LINE, kernel
 
 # Sums may be reordered, to vectorise. Fused multiply-adds stay off, so that equal rows cancel.
 _VECTORISED = {"reassoc", "nsz"}
-CACHE_LINE = 64
 ARCS_AHEAD = 12
 
 

@@ -6,9 +6,8 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from numba import get_num_threads
 
-from oversmooth_cli.jit import thread_map
+from oversmooth_cli.parallel import thread_count, thread_map
 from oversmooth_cli.threads import blas_threads
 
 BLOCK_ENTRIES = 2**18
@@ -35,7 +34,7 @@ def singular_values(x: np.ndarray, starts: np.ndarray, scale: np.ndarray) -> np.
     for size in np.unique(sizes):
         graphs = np.flatnonzero(sizes == size)
         rank = min(size, width)
-        if size * width > BLOCK_ENTRIES:
+        if size * width > BLOCK_ENTRIES or (len(graphs) == 1 and x.dtype == np.float32):
             for graph in graphs:
                 spectra[graph, :rank] = _of_large(
                     x[starts[graph] : starts[graph + 1]], scale[graph]
@@ -74,7 +73,7 @@ def _of_large(x: np.ndarray, scale: float) -> np.ndarray:
         if len(_remembered) >= REMEMBERED_COUNT:
             # The first is the input; later ones are wide hidden states, which never come again.
             _remembered.popitem()
-        with blas_threads(get_num_threads()):
+        with blas_threads(thread_count()):
             _remembered[key] = _of_tall(x if len(x) >= x.shape[1] else x.T, scale)
     return _remembered[key]
 

@@ -4,18 +4,18 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
-from numba import get_num_threads
 
 from oversmooth_cli.errors import InputError
-from oversmooth_cli.jit import thread_map
 from oversmooth_cli.metrics import kernels
 from oversmooth_cli.metrics.metric import Estimate
 from oversmooth_cli.metrics.probe import LabelProbe
 from oversmooth_cli.metrics.spectrum import singular_values
 from oversmooth_cli.metrics.topology import Groups, Topology
+from oversmooth_cli.parallel import thread_count, thread_map
 
 # A layer rounds each entry a few times. Half-precision layers add up in float32 and round once.
 NOISE_ULPS = 4
@@ -139,8 +139,8 @@ class State:
         if adjacency.num_edges * self.x.shape[1] < THREADED_ENTRIES:
             add_up(0, len(out))
         else:
-            cuts = np.linspace(0, len(out), 8 * get_num_threads() + 1).astype(int).tolist()
-            thread_map(add_up, cuts, cuts[1:])
+            cuts = np.linspace(0, len(out), 8 * thread_count() + 1).astype(int).tolist()
+            thread_map(lambda rows: add_up(*rows), list(pairwise(cuts)))
         return self.topology.graph_sums(out)
 
     def spread(self, operator: str) -> Estimate:

@@ -1,4 +1,4 @@
-"""Activation functions and what is known about each. Listing them needs no torch."""
+"""Activation functions. Listing them needs no torch."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,6 @@ from oversmooth_cli.registry import choose
 @dataclass(frozen=True)
 class Activation:
     name: str
-    lipschitz: float = 1.0
     # The slope below zero, for functions made of two straight lines. They commute with scaling.
     slope: float | None = None
 
@@ -23,7 +22,7 @@ class Activation:
 
 IDENTITY = Activation("identity", slope=1.0)
 TANH = Activation("tanh")
-SIGMOID = Activation("sigmoid", lipschitz=0.25)
+SIGMOID = Activation("sigmoid")
 
 ACTIVATIONS = {
     activation.name: activation
@@ -34,10 +33,10 @@ ACTIVATIONS = {
         SIGMOID,
         IDENTITY,
         Activation("elu"),
-        Activation("selu", lipschitz=1.7581),
-        Activation("gelu", lipschitz=1.129),
-        Activation("silu", lipschitz=1.0999),
-        Activation("mish", lipschitz=1.0885),
+        Activation("selu"),
+        Activation("gelu"),
+        Activation("silu"),
+        Activation("mish"),
         Activation("softplus"),
         Activation("softsign"),
         Activation("hardtanh"),

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from oversmooth_cli.graphs.arcs import joined_ranges
 from oversmooth_cli.jit import kernel
 
 
@@ -128,6 +129,5 @@ class Senders:
         """The sources of a block's arcs, and their targets counted from the block's start."""
         counts = self.stops[block] - self.starts[block]
         targets = np.repeat(np.arange(len(counts)), counts)
-        shift = self.starts[block] - (np.cumsum(counts) - counts)
-        sources = self.indices[np.arange(len(targets)) + shift[targets]].astype(np.int64)
+        sources = self.indices[joined_ranges(self.starts[block], counts)].astype(np.int64)
         return torch.from_numpy(sources).to(device), torch.from_numpy(targets).to(device)

@@ -145,7 +145,7 @@ class Topology:
         graph = self.graph
         if graph.fully_adjacent_by_component:
             return CompleteWiring(graph.adjacency.component)
-        return CompleteWiring(np.arange(graph.num_graphs).repeat(np.diff(graph.graph_starts)))
+        return CompleteWiring(graph.graph_of_node)
 
     @cached_property
     def sum_pool(self) -> Sparse:
@@ -156,7 +156,7 @@ class Topology:
             nodes = nodes[graph.is_root]
         elif graph.is_virtual is not None:
             nodes = nodes[~graph.is_virtual]
-        owners = np.zeros_like(nodes) if graph.graph_index is None else graph.graph_index[nodes]
+        owners = graph.graph_of_node[nodes]
         return Sparse(owners, nodes, np.ones(len(nodes)), (graph.num_graphs, graph.num_nodes))
 
     @cached_property

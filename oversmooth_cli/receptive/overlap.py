@@ -19,10 +19,10 @@ def overlap_by_hop(graph: Graph, hops: int, seed: int, node: int | None = None) 
     starts = graph.graph_starts
     words = -(-int(np.diff(starts).max()) // 64)
     nodes, is_exact = _compared_nodes(graph, words * (hops + 1), seed, node)
-    owner = np.searchsorted(starts, nodes, side="right") - 1
+    owner = graph.graph_of_node[nodes]
 
     def balls_of(rings: Rings) -> np.ndarray:
-        first = starts[np.searchsorted(starts, rings.members, side="right") - 1]
+        first = starts[graph.graph_of_node[rings.members]]
         return _pack(rings.distance, rings.members - first, hops, words)[: len(rings.sources)]
 
     balls = np.concatenate(read_rings("Overlap", graph.adjacency, nodes, hops, balls_of))
@@ -47,7 +47,7 @@ def _compared_nodes(
     starts, sizes = graph.graph_starts, np.diff(graph.graph_starts)
     graphs = np.arange(graph.num_graphs)
     if node is not None:
-        graphs = np.searchsorted(starts, [node], side="right") - 1
+        graphs = graph.graph_of_node[[node]]
     most = max(min(BYTE_BUDGET // (8 * words_a_node), MOST_NODES), LANES)
     pairs = np.square(sizes[graphs].astype(float)).sum() / 2
     is_exact = sizes[graphs].sum() <= most and pairs * words_a_node <= WORD_BUDGET

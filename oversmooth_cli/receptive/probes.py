@@ -25,14 +25,6 @@ class Answers:
     smoothed: np.ndarray
 
 
-def deal_folds(labels: np.ndarray, seed: int) -> np.ndarray:
-    """Each item's fold, with every class spread evenly."""
-    folds = np.empty(len(labels), dtype=np.int64)
-    order = np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))
-    folds[order] = np.arange(len(labels)) % FOLDS
-    return folds
-
-
 def cross_validate(
     summaries: Summaries, labels: np.ndarray, folds: np.ndarray, metric: Metric
 ) -> Answers:

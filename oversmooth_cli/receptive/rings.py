@@ -1,7 +1,6 @@
 """Distances and walks from many nodes at once, one source to a SIMD lane."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -13,6 +12,7 @@ from numba.extending import intrinsic
 
 from oversmooth_cli.graphs.adjacency import Adjacency
 from oversmooth_cli.jit import kernel
+from oversmooth_cli.parallel import thread_count, thread_map
 from oversmooth_cli.progress import progress
 
 LANES = 64
@@ -64,16 +64,14 @@ def read_rings(
     """`read` of each block of LANES sources, in order, on as many threads as memory allows."""
     blocks = np.split(sources, np.arange(LANES, len(sources), LANES))
     affordable = SEARCH_BYTES // (BYTES_A_NODE * adjacency.num_nodes)
-    pool = ThreadPoolExecutor(max(1, min(numba.get_num_threads(), affordable)))
-    results = []
-    try:
-        with progress(title, len(blocks)) as advance:
-            for result in pool.map(lambda b: read(rings_around(adjacency, b, hops, steps)), blocks):
-                results.append(result)
-                advance()
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return results
+    threads = max(1, min(thread_count(), affordable))
+    with progress(title, len(blocks)) as advance:
+        return thread_map(
+            lambda block: read(rings_around(adjacency, block, hops, steps)),
+            blocks,
+            threads,
+            advance,
+        )
 
 
 def sample_of(items: np.ndarray, count: int, seed: int) -> np.ndarray:

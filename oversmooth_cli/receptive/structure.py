@@ -69,7 +69,7 @@ def node_figures(graph: Graph, sources: np.ndarray, hops: int) -> dict[str, np.n
     size = ring.cumsum(axis=1)
     same_label = same.cumsum(axis=1) / np.maximum(size - unlabelled.cumsum(axis=1), 1)
     same_label[labels[sources] == UNLABELLED] = np.nan
-    own_graph = np.searchsorted(graph.graph_starts, sources, side="right") - 1
+    own_graph = graph.graph_of_node[sources]
     coverage = size / np.diff(graph.graph_starts)[own_graph, None]
     return {
         "size": size,

@@ -6,8 +6,9 @@ import numpy as np
 
 from oversmooth_cli.graphs.features import with_default_features
 from oversmooth_cli.graphs.graph import UNLABELLED, Graph
+from oversmooth_cli.graphs.splits import deal
 from oversmooth_cli.receptive.estimate import Z_95, Estimate, mean_of
-from oversmooth_cli.receptive.probes import FOLDS, cross_validate, deal_folds
+from oversmooth_cli.receptive.probes import FOLDS, cross_validate
 from oversmooth_cli.receptive.rings import sample_of
 from oversmooth_cli.receptive.scoring import Metric, chance_credits, choose_metric, credits
 from oversmooth_cli.receptive.summaries import is_pooled, summarise
@@ -101,7 +102,8 @@ def measure_task(
     # NumPy and SciPy each bring a BLAS, whose threads fight over the many small solves.
     with blas_threads(1):
         summaries = summarise(graph, items, min(hops, MOST_PROBED_HOPS), seed)
-        answers = cross_validate(summaries, labels, deal_folds(labels, seed), metric)
+        folds = deal(labels, FOLDS, np.random.default_rng(seed))
+        answers = cross_validate(summaries, labels, folds, metric)
     joint, additive, smoothed = (
         np.stack([credits(metric, row, labels) for row in rows], axis=1)
         for rows in (answers.joint, answers.additive, answers.smoothed)

@@ -6,17 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from oversmooth_cli.graphs.adjacency import Adjacency
+from oversmooth_cli.graphs.arcs import joined_ranges
 from oversmooth_cli.graphs.edge_sets import contains, difference, edge_keys
 from oversmooth_cli.graphs.graph import Graph
 
 
-def graph_of_node(graph: Graph) -> np.ndarray:
-    return np.zeros(graph.num_nodes, np.int64) if graph.graph_index is None else graph.graph_index
-
-
 def regions(graph: Graph, keep_components: bool) -> np.ndarray:
     """A number for each node, the same for nodes that a method may join."""
-    return graph.adjacency.component if keep_components else graph_of_node(graph)
+    return graph.adjacency.component if keep_components else graph.graph_of_node
 
 
 def members(labels: np.ndarray) -> list[np.ndarray]:
@@ -32,7 +29,7 @@ def parts(adjacency: Adjacency, labels: np.ndarray) -> Iterator[tuple[np.ndarray
         if degree.any():
             local[nodes] = np.arange(len(nodes))
             indptr = np.concatenate([[0], np.cumsum(degree)])
-            slots = np.repeat(adjacency.indptr[nodes] - indptr[:-1], degree) + np.arange(indptr[-1])
+            slots = joined_ranges(adjacency.indptr[nodes], degree)
             yield nodes, Adjacency(indptr, local[adjacency.indices[slots]])
 
 

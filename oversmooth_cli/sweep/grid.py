@@ -16,7 +16,14 @@ from oversmooth_cli.limits import check_limit
 from oversmooth_cli.models import MODELS
 from oversmooth_cli.models.architecture import Architecture
 from oversmooth_cli.models.network import step_named
-from oversmooth_cli.registry import PositiveCount, canonical, choose, convert, parse_spec
+from oversmooth_cli.registry import (
+    PositiveCount,
+    canonical,
+    choose,
+    convert,
+    parse_spec,
+    write_spec,
+)
 from oversmooth_cli.sweep.model_source import ModelSource
 from oversmooth_cli.sweep.run import Run
 
@@ -100,21 +107,16 @@ def _built_in_design(spec: str, depth: int | None, chosen: dict[str, Any]) -> De
     parameters = inspect.signature(MODELS.get(name)).parameters.values()
     own = [p.name.rstrip("_") for p in parameters if p.kind is p.KEYWORD_ONLY]
     options = {choose(f"{name} option", k, [*own, *SETTINGS]): v for k, v in options.items()}
-    model = _spec(name, {key: value for key, value in sorted(options.items()) if key in own})
+    model = write_spec(name, {key: value for key, value in sorted(options.items()) if key in own})
     step_named(model)
     chosen |= {key: value for key, value in options.items() if key not in own} | {"model": model}
     settings = _at_depth(chosen, depth)
-    return Design(_spec(name, options), settings.depth, settings)
+    return Design(write_spec(name, options), settings.depth, settings)
 
 
 def _at_depth(chosen: dict[str, Any], depth: int | None) -> TrainSettings:
     chosen = {**chosen, "depth": depth} if depth else chosen
     return TrainSettings(**chosen)
-
-
-def _spec(name: str, options: Mapping[str, str]) -> str:
-    listing = ",".join(f"{canonical(key)}={value}" for key, value in options.items())
-    return f"{name}:{listing}" if listing else name
 
 
 def _users_design(

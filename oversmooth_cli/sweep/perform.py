@@ -1,7 +1,6 @@
 """Train one run and examine it. Every way of running a sweep comes through here."""
 
 import copy
-import random
 import tempfile
 import traceback
 from collections.abc import Iterator
@@ -9,12 +8,10 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from oversmooth_cli.engine.checkpoint import save_checkpoint
 from oversmooth_cli.engine.examine import examine
 from oversmooth_cli.engine.training import TrainedRun, train
-from oversmooth_cli.errors import InputError
+from oversmooth_cli.errors import InputError, causes_of
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.memory import is_out_of_memory
 from oversmooth_cli.report import plain, restore_row
@@ -66,8 +63,7 @@ def attempt(run: Run, graph: Graph) -> Outcome:
     try:
         return perform(run, graph)
     except Exception as error:
-        cause: BaseException | None = error
-        while cause := cause and cause.__context__:
+        for cause in causes_of(error):
             if isinstance(cause, KeyboardInterrupt):  # which numba wraps in a SystemError
                 raise cause from None
         if is_out_of_memory(error):
@@ -81,18 +77,13 @@ def attempt(run: Run, graph: Graph) -> Outcome:
 @contextmanager
 def _users_model(source: ModelSource, seed: int) -> Iterator[str]:
     """Import first, then seed: a file that draws or seeds on import does so once a process."""
+    from oversmooth_cli.engine.foreign.isolation import kept_random_state
     from oversmooth_cli.engine.foreign.user_model import find_constructor
 
     with source.importable() as spec:
         find_constructor(spec)
-        python_state, numpy_state = random.getstate(), np.random.get_state()
-        random.seed(seed)
-        np.random.seed(seed)
-        try:
+        with kept_random_state(seed):
             yield spec
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)
 
 
 def _checkpoint(run: Run, trained: TrainedRun, graph: Graph) -> bytes | None:

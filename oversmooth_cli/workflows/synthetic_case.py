@@ -14,7 +14,7 @@ from oversmooth_cli.metrics.evaluate import as_cell
 from oversmooth_cli.metrics.metric import Metric
 from oversmooth_cli.models import MODELS
 from oversmooth_cli.models.activations import activation_named
-from oversmooth_cli.registry import choose, parse_spec
+from oversmooth_cli.registry import choose, parse_spec, write_spec
 from oversmooth_cli.report import Row
 
 WEIGHTS = {"identity": None, "small": 0.1, "large": 1.0}
@@ -48,21 +48,17 @@ class Case:
             raise InputError("--operator and --model both choose the step. Give only one of them.")
         name, options = parse_spec(operator or model or "dad")
         name = MODELS.resolve(name) if model else choose("operator", name, OPERATORS)
-        label = _spec(name, options)
+        label = write_spec(name, options)
         name, implied = parse_spec(name if model else OPERATORS[name])
         weights, std = _weight_std("identity" if weights is None else str(weights))
         act = activation_named(act or ("identity" if name in FILTERS else "leaky-relu")).name
         if name in FILTERS and (weights, act) != ("identity", "identity"):
             implied["weights"] = "true"
-        return cls(weights, label, act, _spec(name, implied | options), std)
+        return cls(weights, label, act, write_spec(name, implied | options), std)
 
     @property
     def key(self) -> Row:
         return {"weights": self.weights, "operator": self.operator, "act": self.act}
-
-
-def _spec(name: str, options: Mapping[str, str]) -> str:
-    return f"{name}:{','.join(f'{key}={value}' for key, value in options.items())}".rstrip(":")
 
 
 def _weight_std(text: str) -> tuple[str, float | None]:

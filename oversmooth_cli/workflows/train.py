@@ -104,7 +104,7 @@ def _absolute(given: Any) -> str | None:
         return None
     source = Source.parse(given)
     source = replace(source, path=source.path.resolve())
-    return source.spelled("") if source.given else str(source.path)
+    return source.spelled("")
 
 
 def _rewire_label(spec: str) -> str:

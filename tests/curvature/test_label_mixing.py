@@ -12,8 +12,7 @@ def test_bottlenecks_between_planted_classes_are_found():
     adjacency = adjacency_of(nx.planted_partition_graph(4, 20, 0.6, 0.02, seed=0))
     result = label_mixing(adjacency, balanced_forman(adjacency), np.arange(80) // 20)
     assert result.mixes_classes
-    assert result.low_share > result.chance_share > result.other_share
-    assert result.chance_share == pytest.approx(0.75, abs=0.01)
+    assert result.low_share > 0.75 > result.other_share  # what four classes give by chance
 
 
 def test_random_labels_are_flagged_no_more_than_the_level_allows(monkeypatch):

@@ -93,7 +93,7 @@ def test_the_paths_for_large_input_agree_too(monkeypatch, dtype, width, density)
     monkeypatch.setattr(spectrum, "WIDE_SIDE", 20)
     monkeypatch.setattr(topology, "DENSE_EIGEN_NODES", 10)
     monkeypatch.setattr(state, "THREADED_ENTRIES", 1)
-    monkeypatch.setattr(state, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(state, "thread_count", lambda: 2)
     random = np.random.default_rng(0)
     graph = nx.disjoint_union(nx.cycle_graph(20), nx.barabasi_albert_graph(50, 2, seed=0))
     for _ in range(2):  # The second matrix must not get the first one's remembered spectrum.

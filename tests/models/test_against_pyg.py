@@ -162,7 +162,8 @@ def test_drop_edge_removes_both_arcs_and_normalises_again():
 def test_declared_slopes(activation):
     x = torch.linspace(-12, 12, 240_000, dtype=torch.float64)
     slopes = activation(x).diff() / x.diff()
-    assert slopes.abs().max() == pytest.approx(activation.lipschitz, abs=2e-4)
+    is_two_lines = len(slopes.round(decimals=6).unique()) <= 3 and slopes[-1] == pytest.approx(1)
+    assert is_two_lines == (activation.slope is not None)
     if activation.slope is not None:
         assert slopes[0] == pytest.approx(activation.slope)
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oversmooth_cli.graphs.arcs import simple_graph
+from oversmooth_cli.graphs.building import simple_graph
 from oversmooth_cli.graphs.load import load_graph
 from oversmooth_cli.receptive import overlap
 from oversmooth_cli.receptive.structure import measure_structure, node_structure

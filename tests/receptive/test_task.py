@@ -6,7 +6,8 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from oversmooth_cli.graphs.load import load_graph
-from oversmooth_cli.receptive.probes import cross_validate, deal_folds
+from oversmooth_cli.graphs.splits import deal
+from oversmooth_cli.receptive.probes import FOLDS, cross_validate
 from oversmooth_cli.receptive.ridge import PENALTIES, NestedRidge
 from oversmooth_cli.receptive.scoring import credits
 from oversmooth_cli.receptive.summaries import summarise
@@ -96,7 +97,8 @@ def test_no_radius_is_named_without_evidence(planted):
 def test_an_answer_does_not_depend_on_the_labels_of_its_fold(planted):
     graph, means = planted
     labels = ((means[1, :, 0] > 0) ^ (means[2, :, 1] > 0)).astype(int)
-    summaries, folds = summarise(graph, np.arange(900), 3, 0), deal_folds(labels, 0)
+    summaries = summarise(graph, np.arange(900), 3, 0)
+    folds = deal(labels, FOLDS, np.random.default_rng(0))
     before = cross_validate(summaries, labels, folds, "roc_auc")
     after = cross_validate(summaries, labels ^ (folds == 2), folds, "roc_auc")
     for name, answers in vars(before).items():

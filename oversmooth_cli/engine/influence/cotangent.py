@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from oversmooth_cli.engine.influence.kernels import add_up_runs, multiply_rows
 from oversmooth_cli.engine.influence.product_sizes import product_sizes
+from oversmooth_cli.graphs.arcs import arc_keys, joined_ranges
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,32 @@ class Cotangent:
             return values
         return np.asarray(values * self.scale.reshape(-1, *[1] * (values.ndim - 1)))
 
+    @property
+    def lookup(self) -> tuple[np.ndarray, np.ndarray]:
+        """`take` and `scale`, written out."""
+        count, dtype = len(self.row), self.base.dtype
+        scale = np.ones(count, dtype) if self.scale is None else self.scale.astype(dtype)
+        return np.arange(count) if self.take is None else self.take, scale
+
     def with_values(self, values: np.ndarray) -> "Cotangent":
         return Cotangent(self.source, self.row, values)
 
     def scaled(self, factors: np.ndarray) -> "Cotangent":
         """By one factor for each entry."""
         return replace(self, scale=factors if self.scale is None else self.scale * factors)
+
+    def multiplied(self, factor: np.ndarray, sums_last_axis: bool = False) -> "Cotangent":
+        """By `factor` [entries, *a row's shape], value by value."""
+        own = self if self.weight is None else self.with_values(self.values)
+        (held, channels, *shape), count = own.base.shape, len(self.row)
+        groups = math.prod(shape[:-1]) if sums_last_axis else 1
+        width = math.prod(shape) // groups
+        base = np.ascontiguousarray(own.base).reshape(held, channels, groups, width)
+        factor = np.ascontiguousarray(np.broadcast_to(factor, (count, *shape)), base.dtype)
+        out = np.empty((count, channels, groups, 1 if sums_last_axis else width), base.dtype)
+        multiply_rows(base, own.lookup[0], factor.reshape(count, groups, width), out)
+        out = out.reshape(count, channels, *([*shape[:-1], 1] if sums_last_axis else shape))
+        return Cotangent(self.source, self.row, out, scale=own.scale)
 
     def times(self, weight: np.ndarray) -> "Cotangent":
         """A product that widens the rows is put off."""
@@ -63,7 +84,7 @@ class Cotangent:
         starts = matrix.indptr[self.row]
         counts = matrix.indptr[self.row + 1] - starts
         entries = np.repeat(np.arange(len(counts)), counts)
-        places = np.arange(len(entries)) + (starts - np.cumsum(counts) + counts)[entries]
+        places = joined_ranges(starts, counts)
         return self.picked(entries, matrix.indices[places]).scaled(matrix.data[places])
 
     def merged(self) -> "Cotangent":
@@ -72,22 +93,10 @@ class Cotangent:
         Most of a ball is its rim, and most nodes there hear from one node. Those that hear from
         the same one differ only in scale, and go on sharing their base.
         """
-        keys = self.source << 32 | self.row
-        order = np.argsort(keys)
-        firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-        weights = np.ones(len(order), self.base.dtype) if self.scale is None else self.scale[order]
-        columns = order if self.take is None else self.take[order]
-        starts = np.append(firsts, len(order))
-        is_lone = np.diff(starts) == 1
-        scale = np.where(is_lone, weights[firsts], 1)
-        weights[firsts[is_lone]] = 1
-        identity = np.where(is_lone, columns[firsts], len(self.base) + firsts)
-        _, distinct, take = np.unique(identity, return_index=True, return_inverse=True)
-        adder = sparse.csr_array((weights, columns, starts), shape=(len(firsts), len(self.base)))
-        shape = self.base.shape[1:]
-        sums = adder[distinct] @ self.base.reshape(len(self.base), math.prod(shape))
-        kept = order[firsts]
-        base = sums.reshape(len(distinct), *shape)
+        keys, shape = arc_keys(self.source, self.row), self.base.shape[1:]
+        flat = np.ascontiguousarray(self.base).reshape(len(self.base), math.prod(shape))
+        kept, take, scale, sums = add_up_runs(keys, np.argsort(keys), *self.lookup, flat)
+        base = sums.reshape(len(sums), *shape)
         return Cotangent(self.source[kept], self.row[kept], base, take, scale, self.weight)
 
     def sizes(self) -> np.ndarray:
@@ -109,8 +118,7 @@ def total(parts: list[Cotangent]) -> Cotangent:
         return Cotangent(first.source, first.row, base, weight=first.weight)
     fields, offset = [], 0
     for part in parts:
-        take = np.arange(len(part.row)) if part.take is None else part.take
-        scale = np.ones(len(part.row), part.base.dtype) if part.scale is None else part.scale
+        take, scale = part.lookup
         fields.append((part.source, part.row, part.base, take + offset, scale))
         offset += len(part.base)
     source, row, base, take, scale = map(np.concatenate, zip(*fields, strict=True))

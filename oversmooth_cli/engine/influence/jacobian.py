@@ -21,6 +21,7 @@ from torch.autograd.graph import get_gradient_edge
 from oversmooth_cli.engine.influence.cotangent import Cotangent, total
 from oversmooth_cli.engine.influence.link import Link, Place, as_array
 from oversmooth_cli.engine.influence.rules import pull_for
+from oversmooth_cli.parallel import thread_count, thread_map
 from oversmooth_cli.progress import progress
 
 # Values in one cotangent: the most that are allowed, and a number that stays in the cache.
@@ -90,21 +91,31 @@ class Walk:
         self.is_checked = False
 
     def influence(self, rows: np.ndarray) -> tuple[Any, int]:
-        width = self.output.shape[1]
+        width, threads = self.output.shape[1], thread_count()
         at_once = min(max(MOST_VALUES // self.largest, 1), width)
+        # What fits at worst, if every row hears from the whole graph.
+        safe_rows = max(MOST_VALUES // (self.largest * at_once), 1)
         if not self.is_checked:
-            rows = rows[: max(MOST_VALUES // (self.largest * at_once), 1)]
+            rows = rows[:safe_rows]
+        pieces = np.array_split(rows, min(threads, safe_rows, len(rows)))
         matrix, peak = sparse.csr_array((len(rows), len(self.features))), 1
         for first in range(0, width, at_once):
             units = np.eye(width, dtype=self.links[0].dtype)[first : first + at_once]
-            seed = Cotangent(np.arange(len(rows)), rows, np.tile(units, (len(rows), 1, 1)))
-            reached, held = self._pull(seed)
+            seeds = [
+                Cotangent(np.arange(len(piece)), piece, np.tile(units, (len(piece), 1, 1)))
+                for piece in pieces
+            ]
+            reached, held = zip(*thread_map(self._pull, seeds), strict=True)
+            matrix += sparse.vstack(list(map(self._sizes, seeds, reached)), format="csr")
             if not self.is_checked:
-                self._check(seed, reached)
-            sizes = reached.sizes()
-            matrix += sparse.csr_array((sizes, (reached.source, reached.row)), shape=matrix.shape)
-            peak = max(peak, held)
-        return matrix, int(np.clip(len(rows) * USUAL_VALUES // peak, 1, 4 * len(rows)))
+                self._check(seeds[0], reached[0])
+            peak = max(peak, sum(held))
+        wanted = len(rows) * USUAL_VALUES * len(pieces) // peak
+        return matrix, int(np.clip(wanted, len(pieces), 4 * len(rows)))
+
+    def _sizes(self, seed: Cotangent, reached: Cotangent) -> Any:
+        shape = (len(seed.row), len(self.features))
+        return sparse.csr_array((reached.sizes(), (reached.source, reached.row)), shape=shape)
 
     def _pull(self, seed: Cotangent) -> tuple[Cotangent, int]:
         """The cotangent at the end, and the most values that one held on the way."""

@@ -1,6 +1,5 @@
 """Σ |rows @ weight| for each row, without storing the product. Influence spends its time here."""
 
-from functools import partial
 from typing import Any
 
 import numba
@@ -9,12 +8,13 @@ from llvmlite import binding, ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from oversmooth_cli.jit import kernel, thread_map
+from oversmooth_cli.jit import CACHE_LINE, kernel
+from oversmooth_cli.parallel import thread_map
 
 # A tile of the product fills three quarters of the vector registers.
 TILE_ROWS = 6
 TILE_BYTES = 256 if binding.get_host_cpu_features().get("avx512f") else 64
-CACHE_LINE = 64
+WORK_PER_PIECE = 2**25
 
 
 def product_sizes(rows: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -29,8 +29,8 @@ def product_sizes(rows: np.ndarray, weight: np.ndarray) -> np.ndarray:
     whole = len(rows) - len(rows) % TILE_ROWS
     rest = np.pad(rows[whole:], [(0, whole + TILE_ROWS - len(rows)), (0, 0)])
     blocks = np.ascontiguousarray(rows[:whole]).reshape(-1, TILE_ROWS, inner)
-    parts = [*np.array_split(blocks, numba.get_num_threads()), rest[None]]
-    sizes = thread_map(partial(_sizes, panels=panels), parts)
+    parts = [*np.array_split(blocks, rows.size * width // WORK_PER_PIECE + 1), rest[None]]
+    sizes = thread_map(lambda part: _sizes(part, panels), parts)
     return np.concatenate(sizes).ravel()[: len(rows)]
 
 

@@ -59,11 +59,13 @@ def _times(link: Link, factor: Any) -> Pull | None:
     sizes = enumerate(zip(link.in_shape, link.out_shape, strict=True))
     broadcast = tuple(axis + 1 for axis, (inner, outer) in sizes if inner != outer)
 
-    def change(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        product = values * factor[rows][:, None]
-        return product.sum(axis=broadcast, keepdims=True) if broadcast else product
+    def pull(given: Cotangent) -> Cotangent:
+        product = given.multiplied(factor[given.row], len(link.in_shape) in broadcast)
+        if product.base.shape[2:] == link.in_shape[1:]:
+            return product
+        return replace(product, base=product.base.sum(axis=broadcast, keepdims=True))
 
-    return _on_values(link, change)
+    return pull
 
 
 @_rule("Add Sub")
@@ -86,9 +88,7 @@ def _multiply(link: Link) -> Pull | None:
 def _relu(link: Link) -> Pull | None:
     """The commonest step reads the saved result, and so needs no memory of its own."""
     result = as_array(link.saved("result"))
-    return _on_values(
-        link, lambda values, rows: values * (result[rows] > 0)[:, None].astype(link.dtype)
-    )
+    return lambda given: given.multiplied(result[given.row] > 0)
 
 
 @_rule(
@@ -216,7 +216,7 @@ def _scatter(link: Link) -> Pull | None:
 
     def pull(given: Cotangent) -> Cotangent:
         spread = given.spread(matrix)
-        return spread.with_values(spread.values * slope[spread.row][:, None])
+        return spread.multiplied(slope[spread.row])
 
     return pull
 

@@ -54,7 +54,7 @@ class TracedRun:
         target = self.output
         are_roots = graph.is_root is not None and graph.is_root[rows].all()
         if are_roots and len(target) == graph.num_graphs:
-            rows = np.searchsorted(graph.graph_starts, rows, side="right") - 1
+            rows = graph.graph_of_node[rows]
         elif len(target) != graph.num_nodes:
             target = self._state
             notes.append("The output is not by node, so influence is on the last step's state.")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from oversmooth_cli.graphs.arcs import chain, check_size, simple_graph
+from oversmooth_cli.graphs.building import chain, check_size, simple_graph
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.registry import Bounds, Count
 

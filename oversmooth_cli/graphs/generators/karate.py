@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from oversmooth_cli.graphs.arcs import simple_graph
+from oversmooth_cli.graphs.building import simple_graph
 from oversmooth_cli.graphs.graph import Graph
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oversmooth_cli.graphs.arcs import chain, check_size, simple_graph
+from oversmooth_cli.graphs.building import chain, check_size, simple_graph
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.registry import PositiveCount
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from oversmooth_cli.errors import InputError
-from oversmooth_cli.graphs.arcs import check_size, random_pairs, simple_graph
+from oversmooth_cli.graphs.building import check_size, random_pairs, simple_graph
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.limits import check_limit
 from oversmooth_cli.registry import Fraction, NonNegative, PositiveCount

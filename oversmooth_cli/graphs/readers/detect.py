@@ -1,9 +1,6 @@
 """Which reader a file needs: its content decides, and its suffix where the content cannot."""
 
-import gc
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -12,6 +9,7 @@ from oversmooth_cli.files import reading
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.graphs.readers.content import COMPRESSED_SUFFIXES, read_bytes
 from oversmooth_cli.graphs.source import Source
+from oversmooth_cli.memory import collector_paused
 
 EDGE_LIST, NUMPY, TORCH = "an edge list", "a NumPy file", "a torch file"
 
@@ -59,20 +57,8 @@ def read_graph(source: Source) -> tuple[Graph, str]:
     readers |= {name: reader for name, (reader, _, _) in _TEXT_FORMATS.items()}
     module, _, function = readers.get(kind, "edge_list.read").partition(".")
     read = getattr(import_module(f"{__package__}.{module}"), function)
-    with reading(path, kind), _no_collection():
+    with reading(path, kind), collector_paused():
         return read(source, content.pop()) if content else read(source), kind
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """A parser's many small objects set off collections, each of which walks all of torch."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _text_kind(path: Path, content: bytes) -> str:

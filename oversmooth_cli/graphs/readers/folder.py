@@ -9,8 +9,8 @@ import numpy as np
 from oversmooth_cli.errors import InputError
 from oversmooth_cli.files import reading
 from oversmooth_cli.graphs import values
-from oversmooth_cli.graphs.arcs import check_size
 from oversmooth_cli.graphs.assemble import Direction, DirectionOptions, assemble, noted
+from oversmooth_cli.graphs.building import check_size
 from oversmooth_cli.graphs.features import one_hot
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.graphs.readers.content import read_bytes

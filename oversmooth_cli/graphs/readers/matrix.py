@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from oversmooth_cli.errors import InputError
-from oversmooth_cli.graphs.arcs import check_size
 from oversmooth_cli.graphs.assemble import Direction, DirectionOptions, assemble
+from oversmooth_cli.graphs.building import check_size
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.graphs.readers.content import as_utf8
 from oversmooth_cli.graphs.source import Source

@@ -1,6 +1,5 @@
 """A whole network, run by the tuned kernels, as one node of torch's autograd."""
 
-import gc
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from oversmooth_cli.memory import collector_paused
 from oversmooth_cli.models.network import Network
 from oversmooth_cli.models.operators import Sparse
 from oversmooth_cli.models.tuned.memory import Matrix, Pool
@@ -55,15 +55,8 @@ class TunedNetwork:
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """A deep tape is many objects but no garbage, and would set off full collections."""
-        was_collecting = gc.isenabled()
-        gc.disable()
-        try:
-            with threads_for_kernels():
-                yield
-        finally:
-            if was_collecting:
-                gc.enable()
+        with collector_paused(), threads_for_kernels():
+            yield
 
     def release(self) -> Network:
         """The network, with parameters of its own again."""

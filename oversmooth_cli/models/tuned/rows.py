@@ -1,10 +1,8 @@
 """How kernels are declared, and shared among threads by rows."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +10,7 @@ import torch
 from numba.extending import register_jitable
 
 from oversmooth_cli.jit import kernel
+from oversmooth_cli.parallel import take_turns
 
 # The kernels allocate nothing, so they can do without numba's reference counting.
 row_kernel = kernel(_nrt=False)
@@ -67,21 +66,13 @@ def _pieces(work: int) -> int:
 
 
 def _in_pieces(compute: Callable[[int, int, int], None], rows: int, pieces: int) -> None:
-    waiting = iter(range(pieces))
-
-    def work() -> None:
-        for piece in waiting:
+    def work(numbers: Iterator[int]) -> None:
+        for piece in numbers:
             compute(piece, rows * piece // pieces, rows * (piece + 1) // pieces)
 
-    helpers = [_threads().submit(work) for _ in range(min(_thread_count.get(), pieces) - 1)]
-    try:
-        work()
-    finally:
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+    take_turns(work, pieces, _thread_count.get(), prepare_helper=_flush_denormals)
 
 
-@cache
-def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MOST_PIECES, initializer=torch.set_flush_denormal, initargs=(True,))
+def _flush_denormals() -> None:
+    """As the training thread does, so that a result does not depend on who took a piece."""
+    torch.set_flush_denormal(True)

@@ -13,7 +13,7 @@ from oversmooth_cli.graphs.edge_sets import difference
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.progress import progress
 from oversmooth_cli.registry import Count, PositiveCount
-from oversmooth_cli.rewiring.edits import budgets, graph_of_node, needed_to_connect, with_edges
+from oversmooth_cli.rewiring.edits import budgets, needed_to_connect, with_edges
 
 
 def rewire(
@@ -28,7 +28,7 @@ def rewire(
     random = np.random.default_rng(seed)
     adds = -(-budgets(graph, None) // batches) if add is None else budgets(graph, add)
     removals = adds // 2 if remove is None else budgets(graph, remove)
-    graph_of = graph_of_node(graph)
+    graph_of = graph.graph_of_node
     adjacency = previous = graph.adjacency
     with progress("BORF", batches) as advance:
         for batch in range(batches):

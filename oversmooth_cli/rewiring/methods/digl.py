@@ -17,7 +17,7 @@ from oversmooth_cli.limits import check_limit
 from oversmooth_cli.progress import progress
 from oversmooth_cli.registry import Bounds, PositiveCount
 from oversmooth_cli.rewiring.diffusion import exact_top, pushed_top
-from oversmooth_cli.rewiring.edits import graph_of_node, needed_to_connect, parts
+from oversmooth_cli.rewiring.edits import needed_to_connect, parts
 
 MOST_EXACT_NODES = 20_000
 EPSILON = 1e-4
@@ -56,7 +56,7 @@ def _counts(graph: Graph, k: int | None) -> np.ndarray:
     adjacency, sizes = graph.adjacency, np.diff(graph.graph_starts)
     twice_mean = 2 * np.diff(adjacency.indptr[graph.graph_starts]) / sizes
     default = np.ceil(np.maximum(np.minimum(np.sqrt(sizes), PUBLISHED_K), twice_mean + 1))
-    wanted = default[graph_of_node(graph)] if k is None else min(k, graph.num_nodes)
+    wanted = default[graph.graph_of_node] if k is None else min(k, graph.num_nodes)
     counts = np.minimum(wanted, np.bincount(adjacency.component)[adjacency.component])
     check_limit("edges", int(counts.sum()))
     return np.asarray(counts, dtype=np.int64)

@@ -11,7 +11,7 @@ import numpy as np
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.progress import progress
 from oversmooth_cli.registry import Count
-from oversmooth_cli.rewiring.edits import budgets, graph_of_node, members, regions, with_edits
+from oversmooth_cli.rewiring.edits import budgets, members, regions, with_edits
 
 
 def rewire(
@@ -48,7 +48,7 @@ class _State:
         sizes = np.bincount(region)
         self._starts = np.cumsum(sizes) - sizes
         self._graph_starts = graph.graph_starts
-        self._graph_of = graph_of_node(graph)[self._order[self._starts]]
+        self._graph_of = graph.graph_of_node[self._order[self._starts]]
         self._non_edges = (sizes * (sizes - 1) - self._sums(graph.adjacency.degree)) // 2
 
     def _sums(self, values: np.ndarray) -> np.ndarray:

@@ -17,14 +17,14 @@ from oversmooth_cli.graphs.adjacency import Adjacency
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.progress import Advance, progress
 from oversmooth_cli.registry import Count
-from oversmooth_cli.rewiring.edits import budgets, graph_of_node, parts, with_edits
+from oversmooth_cli.rewiring.edits import budgets, parts, with_edits
 
 MOST_NODES = 20_000
 COLUMNS_AT_ONCE = 128
 
 
 def rewire(graph: Graph, seed: int, *, edges: Count | None = None) -> Graph:
-    allowed, graph_of = budgets(graph, edges), graph_of_node(graph)
+    allowed, graph_of = budgets(graph, edges), graph.graph_of_node
     components = defaultdict(list)
     for nodes, adjacency in parts(graph.adjacency, graph.adjacency.component):
         if len(nodes) > 2 and allowed[graph_of[nodes[0]]]:

@@ -12,7 +12,7 @@ from oversmooth_cli.curvature.live_forman import LiveForman
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.progress import progress
 from oversmooth_cli.registry import Count, NonNegative
-from oversmooth_cli.rewiring.edits import budgets, graph_of_node, parts, with_edges
+from oversmooth_cli.rewiring.edits import budgets, parts, with_edges
 from oversmooth_cli.rewiring.support import Support
 
 
@@ -26,7 +26,7 @@ def rewire(
     remove: bool = True,
 ) -> Graph:
     random = np.random.default_rng(seed)
-    allowed, graph_of = budgets(graph, steps), graph_of_node(graph)
+    allowed, graph_of = budgets(graph, steps), graph.graph_of_node
     edges = [np.empty((2, 0), np.int64)]
     with progress("SDRF", sum(allowed.tolist())) as advance:
         for nodes, adjacency in parts(graph.adjacency, graph_of):

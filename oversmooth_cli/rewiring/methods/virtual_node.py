@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from oversmooth_cli.graphs.graph import UNLABELLED, Graph, Split
-from oversmooth_cli.rewiring.edits import graph_of_node, regions, with_edits
+from oversmooth_cli.rewiring.edits import regions, with_edits
 
 
 def rewire(graph: Graph, seed: int, *, keep_components: bool = True) -> Graph:
@@ -17,7 +17,7 @@ def rewire(graph: Graph, seed: int, *, keep_components: bool = True) -> Graph:
     # A virtual node would give an isolated node nothing to hear but itself.
     served = np.flatnonzero(graph.adjacency.degree) if keep_components else np.arange(len(region))
     _, first, virtual_of = np.unique(region[served], return_index=True, return_inverse=True)
-    graph_of = np.concatenate([graph_of_node(graph), graph_of_node(graph)[served[first]]])
+    graph_of = np.concatenate([graph.graph_of_node, graph.graph_of_node[served[first]]])
     order = np.argsort(graph_of, kind="stable")
     position = np.argsort(order)
     enlarged = _with_nodes(graph, order, position, graph_of[order])
