@@ -99,8 +99,8 @@ def test_a_written_out_norm_is_read_whole_and_named():
 
 def test_a_recorder_gives_the_tables_values_for_each_node_type():
     data = zoo.papers_and_authors(18, 11)
-    alone = torch.arange(11).repeat(2, 1)  # no two authors share a paper, so they have no links
-    data["writes"].edge_index = data["by"].edge_index = alone
+    alone = torch.stack([torch.arange(11), 17 - torch.arange(11)])  # so authors have no links
+    data["writes"].edge_index, data["by"].edge_index = alone, alone.flip(0)
     model = TYPED_MODELS["HeteroConv"]()
     model.truth(data)  # gives the lazy layers their weights
     recorder = Recorder(model, data, metrics="dirichlet_norm,erank")
