@@ -99,9 +99,10 @@ def against_forward(make_graph, kind, depth, sparse=False, **options):
     return partial(measure, model, data, args=(data.x, edges)), forward
 
 
-def against_snippet(name, kind, depth):
+def against_snippet(name, kind, depth, device="cpu"):
     graph = inputs.dataset(name) if isinstance(name, str) else inputs.with_task(name())
     model, data = pyg_model(kind, graph, 64, depth), as_data(graph, labelled=False)
+    model, data = model.to(device), data.to(device)
     return partial(layer_rows, model, data, SNIPPET_METRICS), partial(snippet(), model, data)
 
 

@@ -55,7 +55,9 @@ class PygTwin(nn.Module):
     def laid_out(self, edge_index, weight, num_nodes, layout):
         if layout == "list":
             return (edge_index,) if weight is None else (edge_index, weight)
-        values = torch.ones(edge_index.shape[1]) if weight is None else weight
+        values = (
+            torch.ones(edge_index.shape[1], device=edge_index.device) if weight is None else weight
+        )
         matrix = torch.sparse_coo_tensor(edge_index.flip(0), values, (num_nodes, num_nodes))
         return (matrix.coalesce().to_sparse_csr(),)
 

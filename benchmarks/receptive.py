@@ -11,14 +11,14 @@ BLOCKS = "sbm:n=20000,degree=8,blocks=5,features=64"
 
 
 def cases():
-    yield _influence("cora", "small", "GCN", 4, nodes=20)
-    yield _influence("cora", "small", "GCN", 4, nodes=200)
-    yield _influence("cora", "small", "GCN", 2, nodes=500)
-    yield _influence("cora", "small", "GAT", 4, nodes=100)
-    yield _influence("cora", "small", "GraphSAGE", 4, nodes=50)
-    yield _influence("pubmed", "medium", "GCN", 4, nodes=100)
-    yield _influence("minesweeper", "medium", "GraphSAGE", 4, nodes=500)
-    yield _influence(BLOCKS, "medium", "GCN", 3, nodes=200)
+    yield influence_case("cora", "small", "GCN", 4, nodes=20)
+    yield influence_case("cora", "small", "GCN", 4, nodes=200)
+    yield influence_case("cora", "small", "GCN", 2, nodes=500)
+    yield influence_case("cora", "small", "GAT", 4, nodes=100)
+    yield influence_case("cora", "small", "GraphSAGE", 4, nodes=50)
+    yield influence_case("pubmed", "medium", "GCN", 4, nodes=100)
+    yield influence_case("minesweeper", "medium", "GraphSAGE", 4, nodes=500)
+    yield influence_case(BLOCKS, "medium", "GCN", 3, nodes=200)
     yield _structure("cora", "small", peer_nodes=1000)
     yield _structure("pubmed", "medium", peer_nodes=500, target=30)
     yield _structure("grid:rows=300,cols=300", "medium", peer_nodes=5000)
@@ -27,7 +27,7 @@ def cases():
     yield Case("`osm receptive-field`", "cora", "small", peer, _command, 1, slow_peer=True)
 
 
-def _influence(source, size, kind, depth, nodes):
+def influence_case(source, size, kind, depth, nodes, device="cpu"):
     """Each side starts from the same PyG model and ends with the influence by hop."""
 
     def sides():
@@ -41,10 +41,10 @@ def _influence(source, size, kind, depth, nodes):
         from oversmooth_cli.receptive.localisation import localise
 
         graph = inputs.dataset(source)
-        data = Data(torch.tensor(graph.features), torch.tensor(graph.edge_index))
+        data = Data(torch.tensor(graph.features), torch.tensor(graph.edge_index)).to(device)
         torch.manual_seed(0)
         shape = (data.num_features, 32, depth, graph.num_classes)
-        model = getattr(torch_geometric.nn, kind)(*shape).eval()
+        model = getattr(torch_geometric.nn, kind)(*shape).eval().to(device)
         # These are the nodes that total_influence draws under this seed.
         torch.manual_seed(0)
         centres = np.sort(torch.randperm(graph.num_nodes)[:nodes].numpy())

@@ -45,15 +45,15 @@ def cases():
             for depth in DEPTHS:
                 # The whole grid takes some minutes, so by default it is GCN's and a depth of 16.
                 heavy = model != "gcn" and (depth != 16 or size == "medium")
-                yield _case(source, partial(inputs.dataset, source), size, model, depth, heavy)
+                yield epoch_case(source, partial(inputs.dataset, source), size, model, depth, heavy)
     cora = partial(inputs.dataset, "cora")
-    yield _case("cora", cora, "small", "gcnii", 16, width=64, dropout=0.6)
-    yield _case("cora", cora, "small", "gat:heads=8", 2, width=64, dropout=0.6, act="elu")
-    yield _case("cora", cora, "small", "gcn", 16, norm="layernorm", act="tanh", residual=True)
-    yield _case(
+    yield epoch_case("cora", cora, "small", "gcnii", 16, width=64, dropout=0.6)
+    yield epoch_case("cora", cora, "small", "gat:heads=8", 2, width=64, dropout=0.6, act="elu")
+    yield epoch_case("cora", cora, "small", "gcn", 16, norm="layernorm", act="tanh", residual=True)
+    yield epoch_case(
         "minesweeper", partial(inputs.dataset, "minesweeper"), "medium", "sage", 8, width=100
     )
-    yield _case("169k nodes", _large, "large", "gcn", 2, heavy=True, width=128)
+    yield epoch_case("169k nodes", large_graph, "large", "gcn", 2, heavy=True, width=128)
     yield Case(
         "`osm train`, 64-layer GCN, width 128, 2 epochs",
         "169k nodes",
@@ -65,17 +65,17 @@ def cases():
     )
 
 
-def _large():
+def large_graph():
     return inputs.with_task(inputs.arxiv_sized())
 
 
-def _case(name, load, size, model, depth, heavy=False, **choices):
+def epoch_case(name, load, size, model, depth, heavy=False, device="cpu", **choices):
     def sides():
         from benchmarks.pyg_twin import PygTwin
 
         # A rate of almost nothing keeps every model finite for as long as the timing runs.
-        ours = _ours(load(), model=model, depth=depth, lr=1e-9, bias=True, **choices)
-        return ours.run, _fastest_peer(PygTwin(ours.learner.model), ours)
+        ours = _ours(load(), device, model=model, depth=depth, lr=1e-9, bias=True, **choices)
+        return ours.run, _fastest_peer(PygTwin(ours.learner.model).to(device), ours)
 
     job = ", ".join([f"Epoch, {model}, depth {depth}", *(f"{k}={v}" for k, v in choices.items())])
     target = 4 if model in ("gcn", "gcnii") else 2
@@ -89,7 +89,7 @@ def _same_loss(ours, peer):
     return np.isclose(ours.loss, peer, rtol=1e-3)
 
 
-def _ours(graph, **choices):
+def _ours(graph, device, **choices):
     import torch
 
     from oversmooth_cli.engine.epochs import new_epochs
@@ -100,7 +100,7 @@ def _ours(graph, **choices):
     torch.manual_seed(0)
     split = choose_splits(graph, None, 0)[0]
     learner = new_learner(
-        replace(graph, splits=(split,)), TrainSettings(**choices), torch.device("cpu")
+        replace(graph, splits=(split,)), TrainSettings(**choices), torch.device(device)
     )
     if choices["model"] == "gin":
         # Sixty-four sums over a hub's neighbours would overflow from the usual starting weights.
@@ -156,7 +156,8 @@ def _epoch(twin, settings, training_batches, validation_batches):
 def _tensors(twin, graph):
     import torch
 
-    x, edge_index, labels = map(torch.tensor, (graph.features, graph.edge_index, graph.labels))
+    tensor = partial(torch.tensor, device=twin.head.weight.device)
+    x, edge_index, labels = map(tensor, (graph.features, graph.edge_index, graph.labels))
     if twin.name == "sgc":
         edges = twin.edges(edge_index, len(x), "csr")
         for conv in twin.convs:
@@ -172,20 +173,18 @@ def _node_epoch(twin, graph, settings, layout):
         logits = twin.head(x) if twin.name == "sgc" else twin(x, edges, edge_index)
         return logits[nodes], labels[nodes]
 
-    return _epoch(
-        twin, settings, lambda: [partial(run, split.train)], partial(run, split.validation)
-    )
+    train, validation = (labels.new_tensor(nodes) for nodes in (split.train, split.validation))
+    return _epoch(twin, settings, lambda: [partial(run, train)], partial(run, validation))
 
 
 def _graph_epoch(twin, graph, settings, layout):
-    import torch
     from torch_geometric.data import Batch, Data
     from torch_geometric.loader import DataLoader
     from torch_geometric.nn import global_mean_pool
     from torch_geometric.utils import unbatch, unbatch_edge_index
 
     x, edge_index, labels = _tensors(twin, graph)
-    owner, (split,), graphs = torch.tensor(graph.graph_index), graph.splits, []
+    owner, (split,), graphs = labels.new_tensor(graph.graph_index), graph.splits, []
     edge_index = edge_index[:, owner[edge_index[0]].argsort(stable=True)]
     for own_x, own_edges, y in zip(
         unbatch(x, owner), unbatch_edge_index(edge_index, owner, len(labels)), labels, strict=True

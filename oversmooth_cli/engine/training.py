@@ -106,7 +106,7 @@ def _labelled(graph: Graph, split: Split, settings: TrainSettings) -> Split:
 def _reproducible(seed: int, device: torch.device) -> Iterator[None]:
     on_gpu = device.type == "cuda"
     was_deterministic = torch.are_deterministic_algorithms_enabled()
-    with torch.random.fork_rng(devices=[device] if on_gpu else []):
+    with torch.random.fork_rng(devices=[device] if on_gpu else []), torch.enable_grad():
         torch.manual_seed(seed)
         if on_gpu and not was_deterministic:
             # A GPU's scattered sums otherwise add in any order.

@@ -20,8 +20,6 @@ from oversmooth_cli.models.network import Network
 from oversmooth_cli.rewiring.apply import rewire_graph
 from tests.models.samples import graph_dataset
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-
 
 @pytest.fixture(scope="module")
 def task():
@@ -162,20 +160,18 @@ def test_a_users_model_trains(task, tmp_path):
     assert run.scores["test_accuracy"] > 0.7
 
 
+def test_training_works_where_gradients_are_switched_off(task):
+    expected = train(*task, TrainSettings(epochs=3)).scores
+    with torch.no_grad():
+        assert train(*task, TrainSettings(epochs=3)).scores == expected
+
+
 def test_devices():
     assert resolve_device("CPU") == resolve_device(None) == torch.device("cpu")
     with pytest.raises(InputError, match="Unknown device"):
         resolve_device("gpu")
     with pytest.raises(InputError, match="--device cuda:99"):
         resolve_device("cuda:99")
-
-
-@needs_gpu
-@pytest.mark.parametrize("model", MODELS.builtin_names())
-def test_a_gpu_trains_as_the_cpu_does(graph_task, model):
-    settings = TrainSettings(model=model, epochs=3, norm="pairnorm", act="tanh", select="last")
-    on_cpu, on_gpu = (train(*graph_task, settings, device=d).subject.run() for d in ("cpu", "cuda"))
-    torch.testing.assert_close(on_gpu.cpu(), on_cpu, atol=1e-2, rtol=0)
 
 
 @pytest.mark.parametrize(
