@@ -82,9 +82,13 @@ class Network(nn.Module):
                 x = replacement
             if self.jump:
                 kept.append(x)
+        is_pooled = topology.graph.task == "graph"
+        if self.jump == "concat" and is_pooled:
+            # A readout treats each column alone, so only the graphs' rows need to be joined.
+            kept, is_pooled = [self._read_out(state, topology, ops) for state in kept], False
         if self.jump:
             x = ops.apply(_JUMPS[self.jump], *kept)
-        return self._read_out(x, topology, ops) if topology.graph.task == "graph" else x
+        return self._read_out(x, topology, ops) if is_pooled else x
 
     def classify(self, embedding: State, ops: Ops = _TORCH) -> State:
         return self.head(self._drop(embedding, ops), ops)
