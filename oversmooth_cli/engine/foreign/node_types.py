@@ -1,10 +1,12 @@
 """A heterogeneous graph as one Graph for each node type."""
 
+import copy
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from oversmooth_cli.engine.foreign.arguments import is_heterogeneous
 from oversmooth_cli.engine.foreign.constants import fingerprint
@@ -39,6 +41,25 @@ def target_types(data: Any) -> dict[Hashable, str | None]:
             key = fingerprint(row)
             found[key] = node_type if found.get(key, node_type) == node_type else None
     return found
+
+
+def tied_relations(data: Any) -> list[tuple[str, str, str]]:
+    """Those from node i of one type to node i of another, in which a trace would see no hop."""
+    indices = data.collect("edge_index", allow_empty=True) if is_heterogeneous(data) else {}
+    return [
+        relation
+        for relation, index in indices.items()
+        if relation[0] != relation[2] and index.numel() and index[0].equal(index[1])
+    ]
+
+
+def untied(data: Any) -> Any:
+    """A copy to trace on, with the same shapes, in which each end of those has its own order."""
+    data = copy.copy(data)
+    for number, relation in enumerate(tied_relations(data)):
+        ends = data[relation].edge_index[0]
+        data[relation].edge_index = torch.stack([ends.roll(2 * number + end) for end in (1, 2)])
+    return data
 
 
 def _graph_of(data: Any, node_type: str, arcs: dict[tuple[str, str, str], np.ndarray]) -> Graph:

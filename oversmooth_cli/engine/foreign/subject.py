@@ -17,7 +17,13 @@ from oversmooth_cli.engine.foreign.calling import explicit_call, prepare_call, u
 from oversmooth_cli.engine.foreign.following import PathChangedError, Replay
 from oversmooth_cli.engine.foreign.isolation import kept_random_state
 from oversmooth_cli.engine.foreign.named_layers import Census, attach, choose_layers
-from oversmooth_cli.engine.foreign.node_types import graphs_by_type, main_graph, target_types
+from oversmooth_cli.engine.foreign.node_types import (
+    graphs_by_type,
+    main_graph,
+    target_types,
+    tied_relations,
+    untied,
+)
 from oversmooth_cli.engine.foreign.passes import Pass, by_node_type, open_pass, trace
 from oversmooth_cli.engine.foreign.plan import NoStepError, Plan, Reading, make_plan
 from oversmooth_cli.engine.foreign.rules import NodeSets
@@ -47,7 +53,7 @@ class ForeignSubject:
         args: Any = None,
         seed: int = 0,
     ) -> None:
-        self._seed = seed
+        self._seed, self._is_inferred = seed, args is None
         self._graphs = graphs_by_type(data)
         self.graph = main_graph(self._graphs)
         self._nodes = _node_sets(data, self._graphs)
@@ -126,8 +132,14 @@ class ForeignSubject:
     @cached_property
     def _plan(self) -> Plan | NoStepError:
         size = sum(g.num_nodes + g.edge_index.shape[1] for g in self._graphs.values())
+        call, nodes, source = self._call, self._nodes, self._source
         with torch.inference_mode(False):
-            flow = trace(self._call, self._nodes, self._seed, size > LARGE_GRAPH)
+            if tied_relations(source) and self._is_inferred:
+                source = untied(source)
+                call, nodes = call.on(source), _node_sets(source, self._graphs)
+            if tied := tied_relations(source):
+                return NoStepError(f"the two ends of {tied[0]} cannot be told apart")
+            flow = trace(call, nodes, self._seed, size > LARGE_GRAPH)
         try:
             return make_plan(flow, self._graphs, len(by_node_type(self._call.features)))
         except NoStepError as reason:

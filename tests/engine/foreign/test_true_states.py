@@ -5,7 +5,7 @@ import torch
 import torch_geometric.nn as gnn
 from torch import nn
 
-from oversmooth_cli import Recorder
+from oversmooth_cli import InputError, Recorder
 from oversmooth_cli.engine.foreign import subject
 from tests.engine.foreign import zoo
 from tests.engine.foreign.models_graph import GRAPH_MODELS, TYPED_MODELS
@@ -76,6 +76,26 @@ def test_heterogeneous_model(name, authors, large, monkeypatch):
     assert set(found.truth) == {"paper", "author"}
 
 
+def one_to_one(papers):
+    data = zoo.papers_and_authors(papers, 11)
+    data["writes"].edge_index = data["by"].edge_index = torch.arange(11).repeat(2, 1)
+    return data
+
+
+@pytest.mark.parametrize("papers", [18, 11], ids=["unequal types", "equal types"])
+@pytest.mark.parametrize("name", TYPED_MODELS)
+def test_a_relation_from_each_node_to_its_namesake(name, papers):
+    data = one_to_one(papers)
+    zoo.compare(TYPED_MODELS[name], data).check()
+    assert data["writes"].edge_index.equal(one_to_one(papers)["writes"].edge_index)
+
+
+def test_such_a_relation_among_the_users_own_arguments_is_not_guessed_at():
+    data = one_to_one(18)
+    with pytest.raises(InputError, match=r"cannot be told apart.*--layers"):
+        zoo.compare(TYPED_MODELS["HeteroConv"], data, args=(data.x_dict, data.edge_index_dict))
+
+
 class NormsOfEachGraph(nn.Module):
     def __init__(self):
         super().__init__()
@@ -98,9 +118,7 @@ def test_a_written_out_norm_is_read_whole_and_named():
 
 
 def test_a_recorder_gives_the_tables_values_for_each_node_type():
-    data = zoo.papers_and_authors(18, 11)
-    alone = torch.stack([torch.arange(11), 17 - torch.arange(11)])  # so authors have no links
-    data["writes"].edge_index, data["by"].edge_index = alone, alone.flip(0)
+    data = one_to_one(18)  # so authors have no links
     model = TYPED_MODELS["HeteroConv"]()
     model.truth(data)  # gives the lazy layers their weights
     recorder = Recorder(model, data, metrics="dirichlet_norm,erank")
