@@ -116,12 +116,14 @@ class Recorder:
         return rows
 
     def _track(self, subject: ForeignSubject, node_type: str | None) -> Track:
-        if node_type not in self._tracks:
-            graph, operator = subject.graph_of(node_type), subject.operator or "dad"
+        operator = subject.operator or "dad"  # it can change when the layers are found anew
+        track = self._tracks.get(node_type)
+        if track is None or track.operator != operator:
+            graph = subject.graph_of(node_type)
             split = next(iter(graph.splits), None)
             track = Track(graph, node_type, operator, self._metrics, split, self._seed)
             self._tracks[node_type] = track
-        return self._tracks[node_type]
+        return track
 
     def _panel(self, name: str) -> Lines:
         if name not in self._metrics:
