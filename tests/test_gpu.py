@@ -91,7 +91,7 @@ def test_a_sweep_in_several_processes():
     assert_same(found, expected, "runs", ["test_accuracy", "erank"], rel=1e-9)
 
 
-def test_training_a_users_model(tmp_path):
+def test_training_a_users_model():
     model, sizes = "torch_geometric.nn:GCN", {"in_channels": 16, "out_channels": 3}
     options = {"model": model, "model_args": sizes | {"hidden_channels": 8, "num_layers": 3}}
     found, expected = (osm.train(GRAPH, epochs=3, device=d, **options) for d in (GPU, "cpu"))

@@ -82,13 +82,14 @@ class Network(nn.Module):
                 x = replacement
             if self.jump:
                 kept.append(x)
-        is_pooled = topology.graph.task == "graph"
-        if self.jump == "concat" and is_pooled:
+        is_graph_task = topology.graph.task == "graph"
+        if self.jump == "concat" and is_graph_task:
             # A readout treats each column alone, so only the graphs' rows need to be joined.
-            kept, is_pooled = [self._read_out(state, topology, ops) for state in kept], False
+            pooled = [self._read_out(state, topology, ops) for state in kept]
+            return ops.apply(_JUMPS[self.jump], *pooled)
         if self.jump:
             x = ops.apply(_JUMPS[self.jump], *kept)
-        return self._read_out(x, topology, ops) if is_pooled else x
+        return self._read_out(x, topology, ops) if is_graph_task else x
 
     def classify(self, embedding: State, ops: Ops = _TORCH) -> State:
         return self.head(self._drop(embedding, ops), ops)

@@ -11,6 +11,7 @@ import torch
 from oversmooth_cli.engine.foreign.arguments import is_heterogeneous
 from oversmooth_cli.engine.foreign.constants import fingerprint
 from oversmooth_cli.engine.foreign.user_data import arcs_of, graph_of
+from oversmooth_cli.graphs.building import chain
 from oversmooth_cli.graphs.graph import Graph
 from oversmooth_cli.graphs.load import load_graph
 
@@ -86,4 +87,4 @@ def _graph_of(data: Any, node_type: str, arcs: dict[tuple[str, str, str], np.nda
 def _sharing_a_neighbour(arcs: np.ndarray) -> np.ndarray:
     """A path through each neighbour's nodes: connected as all their pairs are, in linear space."""
     nodes, neighbours = arcs[:, np.lexsort(arcs)]
-    return np.stack([nodes[:-1], nodes[1:]])[:, neighbours[:-1] == neighbours[1:]]
+    return chain(nodes)[:, neighbours[:-1] == neighbours[1:]]
